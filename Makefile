@@ -1,0 +1,160 @@
+# make          build build/denoised
+# make demo     install what is missing, then denoise a clip through the daemon (IN=file for yours)
+# make test     install what is missing, then run every test
+# make lint     formatting and static checks; make format rewrites the sources
+# make install  honours PREFIX and DESTDIR
+
+VERSION := 0.1.0
+BUILD ?= build
+PREFIX ?= /usr/local
+PYTHON ?= /usr/bin/python3
+NVCC ?= $(shell PATH="$$PATH:/usr/local/cuda/bin" command -v nvcc)
+# Machine code for one generation also runs on its later minor versions, such as 86 and 89.
+CUDA_ARCHS ?= 75 80 90 100 120
+# A list for -fsanitize=, such as address,undefined or thread.
+SANITIZE ?=
+CFLAGS ?= -O2 -g
+
+MAKEFLAGS += --no-builtin-rules --no-print-directory
+PARALLEL := $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+
+BUILD_PACKAGES := build-essential pkg-config libavformat-dev libavcodec-dev libavutil-dev \
+    libswscale-dev libmicrohttpd-dev libjansson-dev libuv1-dev libsqlite3-dev libpq-dev \
+    libcurl4-openssl-dev libinih-dev libsystemd-dev libgnutls28-dev
+DEMO_PACKAGES := $(BUILD_PACKAGES) ffmpeg curl jq
+TEST_PACKAGES := $(DEMO_PACKAGES) check python3-pytest python3-numpy
+LINT_PACKAGES := $(TEST_PACKAGES) clang-format clang-tidy shellcheck python3-venv
+
+LIBRARIES := libavformat libavcodec libavutil libswscale libmicrohttpd jansson libuv sqlite3 \
+    libpq libcurl inih libsystemd gnutls
+library_flags = $(patsubst -I%,-isystem %,$(shell pkg-config --silence-errors --cflags $(1)))
+
+DN_CPPFLAGS := -Isrc -D_GNU_SOURCE -DDN_VERSION='"$(VERSION)"' -DDN_HAVE_CUDA=$(if $(NVCC),1,0) \
+    $(call library_flags,$(LIBRARIES))
+DN_CFLAGS := -std=c11 -pthread -fopenmp-simd -Wall -Wextra -Wshadow -Wstrict-prototypes \
+    -Wmissing-prototypes -Wformat=2 -Wno-format-truncation -Wno-psabi -Werror
+DN_LDLIBS := -Wl,--as-needed $(shell pkg-config --silence-errors --libs $(LIBRARIES)) -lm -pthread
+ifneq ($(SANITIZE),)
+DN_CFLAGS += -fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer
+endif
+COMPILE = $(CC) $(DN_CPPFLAGS) $(CPPFLAGS) $(DN_CFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+LINK = $(CC) $(DN_CFLAGS) $(CFLAGS) $(LDFLAGS) $^ $(DN_LDLIBS) -o $@
+
+.PHONY: all program demo test run-tests test-sanitized lint run-lint format install clean
+.DELETE_ON_ERROR:
+
+all:
+	@$(MAKE) $(PARALLEL) program
+
+program: $(BUILD)/denoised
+	$(if $(NVCC),,@echo "Built without nvcc: $< runs on the CPU only.")
+
+# The program
+
+# The CPU kernels are built once for each instruction set.
+ISAS := base $(if $(findstring x86_64,$(shell $(CC) -dumpmachine)),avx2 avx512)
+ISA_FLAGS_avx2 := -march=x86-64-v3
+ISA_FLAGS_avx512 := -march=x86-64-v4 -mprefer-vector-width=512
+KERNEL_CFLAGS := -O3 -fno-math-errno -fno-trapping-math -ffp-contract=fast
+KERNEL_SOURCES := $(wildcard src/backend/cpu/*.c)
+
+OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(filter-out src/cli/main.c,$(wildcard src/*/*.c))) \
+    $(foreach isa,$(ISAS),$(KERNEL_SOURCES:%.c=$(BUILD)/%.$(isa).o))
+
+define isa_rule
+$(BUILD)/%.$(1).o: %.c
+	@mkdir -p $$(@D)
+	$$(COMPILE) $(KERNEL_CFLAGS) $(ISA_FLAGS_$(1)) -DDN_ISA=$(1)
+endef
+$(foreach isa,$(ISAS),$(eval $(call isa_rule,$(isa))))
+
+$(BUILD)/%.o: %.c
+	@mkdir -p $(@D)
+	$(COMPILE)
+
+ifneq ($(NVCC),)
+OBJECTS += $(patsubst %.cu,$(BUILD)/%.o,$(wildcard cuda/*.cu))
+DN_LDLIBS += -L$(dir $(realpath $(NVCC)))../lib64 -lcudart_static -lstdc++ -ldl -lrt
+NVCC_FLAGS := -std=c++20 -O3 -Isrc -lineinfo -Werror all-warnings -Xfatbin -compress-all \
+    -arch=compute_75 $(CUDA_ARCHS:%=-code=sm_%)
+
+$(BUILD)/%.o: %.cu
+	@mkdir -p $(@D)
+	$(NVCC_LAUNCHER) $(NVCC) $(NVCC_FLAGS) -MMD -MP -MF $(@:.o=.d) -c $< -o $@
+endif
+
+$(BUILD)/denoised: $(BUILD)/src/cli/main.o $(OBJECTS)
+	$(LINK)
+
+install: all
+	install -D -m 755 $(BUILD)/denoised $(DESTDIR)$(PREFIX)/bin/denoised
+
+demo:
+	@.ci/install-packages $(DEMO_PACKAGES)
+	@$(MAKE) all
+	@tests/demo $(BUILD)/denoised "$$IN"
+
+# Tests: tests/unit/NAME_test.c and tests/kernel/NAME_test.c each define NAME_suite().
+
+suites_in = $(patsubst tests/$(1)/%_test.c,X(%),$(sort $(wildcard tests/$(1)/*_test.c)))
+TEST_SOURCES := tests/main.c $(wildcard tests/unit/*.c tests/kernel/*.c tests/oracle/*.c)
+TEST_CPPFLAGS := -Itests $(call library_flags,check)
+SUITE_FLAGS := -D'UNIT_SUITES(X)=$(call suites_in,unit)' \
+    -D'KERNEL_SUITES(X)=$(call suites_in,kernel)'
+
+$(BUILD)/tests/%.o: DN_CPPFLAGS += $(TEST_CPPFLAGS)
+$(BUILD)/tests/main.o: DN_CPPFLAGS += $(SUITE_FLAGS)
+$(BUILD)/tests/main.o: tests/unit tests/kernel
+
+$(BUILD)/check: $(TEST_SOURCES:%.c=$(BUILD)/%.o) $(OBJECTS)
+	$(LINK) $(shell pkg-config --libs check)
+
+test:
+	@.ci/install-packages $(TEST_PACKAGES)
+	@$(MAKE) $(PARALLEL) run-tests
+
+run-tests: program $(BUILD)/check
+	$(BUILD)/check
+	DENOISED=$(abspath $(BUILD)/denoised) $(PYTHON) -m pytest -q -rs tests/e2e $(PYTEST_FLAGS)
+
+test-sanitized:
+	@$(MAKE) test BUILD=$(BUILD)/sanitized NVCC= SANITIZE=address,undefined CFLAGS='-O1 -g'
+
+# Lint
+
+C_FILES := $(shell find src tests -name '*.c')
+FORMATTED := $(shell find src cuda tests -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh')
+scripts_for = $(shell grep -rIlE '^#!.*$(1)' $(wildcard .ci etc systemd tests) --exclude-dir=__pycache__)
+
+lint:
+	@.ci/install-packages $(LINT_PACKAGES)
+	@$(MAKE) $(PARALLEL) run-lint
+
+run-lint: .venv/ready $(C_FILES:%.c=$(BUILD)/tidy/%.ok)
+	clang-format --dry-run -Werror $(FORMATTED)
+	shellcheck $(call scripts_for,sh$$)
+	.venv/bin/ruff check tests
+	.venv/bin/ruff format --check tests
+	$(if $(wildcard tests/bench/*.py),.venv/bin/mypy --strict tests/bench)
+
+$(BUILD)/tidy/%.ok: TIDY_FLAGS = -std=c11 $(DN_CPPFLAGS) $(TEST_CPPFLAGS) $(SUITE_FLAGS) -DDN_ISA=base
+$(BUILD)/tidy/%.ok: %.c .clang-tidy
+	@mkdir -p $(@D)
+	@echo clang-tidy $<
+	@$(CC) $(TIDY_FLAGS) -MM -MP -MT $@ -MF $(@:.ok=.d) $<
+	@clang-tidy --quiet $< -- $(TIDY_FLAGS) -fno-caret-diagnostics
+	@touch $@
+
+.venv/ready: .ci/requirements.txt
+	$(PYTHON) -m venv .venv
+	.venv/bin/pip install --quiet -r $<
+	@touch $@
+
+format: .venv/ready
+	clang-format -i $(FORMATTED)
+	.venv/bin/ruff format tests
+
+clean:
+	rm -rf $(BUILD)
+
+-include $(shell find $(wildcard $(addprefix $(BUILD)/,src cuda tests tidy)) /dev/null -name '*.d')

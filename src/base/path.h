@@ -1,0 +1,48 @@
+/* Files named by jobs: confinement to the media roots, and outputs that are whole or absent. */
+#ifndef DN_BASE_PATH_H
+#define DN_BASE_PATH_H
+
+#include <stdbool.h>
+
+#include "base/error.h"
+#include "base/param.h"
+
+enum {
+    DN_MAX_ROOTS = 32
+};
+
+/* The folders that jobs may touch. Wherever roots is NULL, any path is allowed. */
+struct dn_roots {
+    int count;
+    char *path[DN_MAX_ROOTS]; /* absolute, with links resolved */
+};
+
+enum dn_status dn_roots_add(struct dn_roots *roots, const char *folder, struct dn_error *err);
+void dn_roots_free(struct dn_roots *roots);
+
+/* Where a job reads and writes. A relative path starts at the first root. */
+struct dn_paths {
+    const struct dn_roots *roots;
+    const char *input, *output;
+    bool overwrite;
+    bool sequence;   /* both paths are numbered patterns */
+    const char *tag; /* names one attempt's hidden temporary file; letters, digits and '-' */
+};
+
+/* The checks that need no decoder, made on submission and again when the job starts. Writes the
+ * one spelling that all names of this output share. Sets err->pointer. */
+enum dn_status dn_paths_check(const struct dn_paths *paths, char output_key[DN_PATH_MAX],
+                              struct dn_error *err);
+
+/* Opens a regular file for reading, checking the roots at the moment of opening. */
+enum dn_status dn_path_open_input(const struct dn_roots *roots, const char *path, int *fd,
+                                  struct dn_error *err);
+
+/* Renames the attempt's finished temporary into place and syncs the folder. It is safe to repeat
+ * after a crash: with no temporary left and the output present, it succeeds. */
+enum dn_status dn_output_publish(const struct dn_paths *paths, struct dn_error *err);
+
+/* Removes the attempt's temporary, if there is one. */
+void dn_output_discard(const struct dn_paths *paths);
+
+#endif

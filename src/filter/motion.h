@@ -1,0 +1,36 @@
+/* Whole-pixel block motion between nearby frames, for every filter that follows it. */
+#ifndef DN_FILTER_MOTION_H
+#define DN_FILTER_MOTION_H
+
+#include "backend/arena.h"
+#include "kernel/motion.h"
+
+struct dn_motion;
+
+struct dn_motion_setup {
+    int width, height, depth;
+    int block;  /* side of the window that is compared: even, 4 to 32 */
+    int step;   /* side of a cell, 1 to block; the window is centred on the cell */
+    int radius; /* of the full search at the top of the pyramid, 1 to 8 */
+    int levels; /* at most; small pictures get fewer */
+    int frames; /* how many of the latest frames stay usable */
+};
+
+/* NULL, with the error in the arena's stream, on failure. */
+struct dn_motion *dn_motion_open(struct dn_arena *arena, const struct dn_motion_setup *setup);
+
+/* A field of the right size for dn_motion_track. */
+struct dn_field dn_motion_new_field(const struct dn_motion *motion, struct dn_arena *arena);
+
+/* Takes in a frame. With follows, it also finds the motion to and from frame number - 1. sigma is
+ * the plane's noise in 8-bit codes. */
+void dn_motion_add(struct dn_motion *motion, int64_t number, const struct dn_plane *plane,
+                   float sigma, bool follows);
+
+/* Fills fields[k] with the vectors from frame number to frame first + k, for k below count, which
+ * is at most DN_MAX_TRACK. The range includes number, whose field is zero, and lies in one scene.
+ */
+void dn_motion_track(struct dn_motion *motion, int64_t number, int64_t first, int count,
+                     const struct dn_field *fields);
+
+#endif

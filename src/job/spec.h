@@ -1,0 +1,42 @@
+/* A job's request, as JSON and as a struct. */
+#ifndef DN_JOB_SPEC_H
+#define DN_JOB_SPEC_H
+
+#include <jansson.h>
+
+#include "filter/settings.h"
+#include "media/encode_settings.h"
+
+enum dn_on_damage {
+    DN_DAMAGE_FAIL,
+    DN_DAMAGE_CONCEAL
+};
+enum dn_on_format_change {
+    DN_FORMAT_CHANGE_FAIL,
+    DN_FORMAT_CHANGE_SCALE
+};
+
+/* A plain value: copy it freely. "metadata" is checked and carried in the JSON only. */
+struct dn_spec {
+    char input[DN_PATH_MAX], output[DN_PATH_MAX];
+    bool overwrite;
+    bool sequence;   /* input and output are numbered patterns, such as scan.%04d.dpx */
+    double start;    /* seconds */
+    double duration; /* seconds; NaN: to the end */
+    enum dn_on_damage on_damage;
+    enum dn_on_format_change on_format_change;
+    int priority;
+    char external_id[256];
+    struct dn_denoise denoise;
+    struct dn_encode encode;
+};
+
+extern const struct dn_param dn_spec_params[];
+
+/* Fails with DN_INVALID_FIELD and a pointer. It looks at no file. */
+enum dn_status dn_spec_from_json(struct dn_spec *spec, const json_t *request, struct dn_error *err);
+
+/* The request with its defaults filled in, which dn_spec_from_json reads back unchanged. */
+json_t *dn_spec_to_json(const struct dn_spec *spec);
+
+#endif
