@@ -1,0 +1,82 @@
+/* Log lines: one write each, so that threads and worker processes do not interleave. */
+#include "base/log.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <syslog.h>
+#include <time.h>
+#include <unistd.h>
+
+/* The length of the printable UTF-8 character that text starts with, or 0. */
+static size_t printable_length(const unsigned char *text)
+{
+    if (text[0] < 0x80)
+        return text[0] >= ' ' && text[0] != 0x7f;
+    if (text[0] < 0xc2 || text[0] > 0xf4)
+        return 0;
+    const size_t length = text[0] < 0xe0 ? 2 : text[0] < 0xf0 ? 3 : 4;
+    uint32_t code = text[0] & (0x7fU >> length);
+    for (size_t i = 1; i < length; i++) {
+        if ((text[i] & 0xc0) != 0x80)
+            return 0;
+        code = code << 6 | (text[i] & 0x3f);
+    }
+    static const uint32_t lowest[] = {[2] = 0xa0, [3] = 0x800, [4] = 0x10000};
+    return code < lowest[length] || code > 0x10ffff || code >> 11 == 0xd800 >> 11 ? 0 : length;
+}
+
+void dn_log_escape(char *out, size_t size, const char *text)
+{
+    size_t used = 0;
+    while (*text && used + sizeof "\\xNN" <= size) {
+        const size_t length = printable_length((const unsigned char *)text);
+        memcpy(out + used, text, length);
+        used += length ? length : (size_t)sprintf(out + used, "\\x%02x", (unsigned char)*text);
+        text += length ? length : 1;
+    }
+    out[used] = '\0';
+}
+
+int64_t dn_time_now_ms(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+char *dn_time_format(char out[DN_TIME_SIZE], int64_t time_ms)
+{
+    const time_t seconds = time_ms / 1000;
+    struct tm utc;
+    const size_t used = strftime(out, DN_TIME_SIZE, "%FT%T", gmtime_r(&seconds, &utc));
+    snprintf(out + used, DN_TIME_SIZE - used, ".%03dZ", (int)(time_ms % 1000));
+    return out;
+}
+
+void dn_log(enum dn_log_level level, const char *job_id, const char *format, ...)
+{
+    static const struct {
+        const char *name;
+        int priority;
+    } levels[] = {{"error", LOG_ERR}, {"warning", LOG_WARNING}, {"info", LOG_INFO}};
+
+    char message[1536], escaped[2048], prefix[64], time[DN_TIME_SIZE], line[2304];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(message, sizeof message, format, args);
+    va_end(args);
+    dn_log_escape(escaped, sizeof escaped, message);
+
+    /* The journal stamps lines itself, and reads the level from the prefix. */
+    if (getenv("JOURNAL_STREAM") && !isatty(STDERR_FILENO))
+        snprintf(prefix, sizeof prefix, "<%d>", levels[level].priority);
+    else
+        snprintf(prefix, sizeof prefix, "%s %s ", dn_time_format(time, dn_time_now_ms()),
+                 levels[level].name);
+    const int length = job_id
+                           ? snprintf(line, sizeof line, "%sjob %.64s: %s\n", prefix, job_id, escaped)
+                           : snprintf(line, sizeof line, "%s%s\n", prefix, escaped);
+    fwrite(line, 1, (size_t)length, stderr);
+}
