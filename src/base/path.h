@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/param.h"
+#include "base/pattern.h"
 
 enum {
     DN_MAX_ROOTS = 32
@@ -37,6 +38,20 @@ enum dn_status dn_paths_check(const struct dn_paths *paths, char output_key[DN_P
 /* Opens a regular file for reading, checking the roots at the moment of opening. */
 enum dn_status dn_path_open_input(const struct dn_roots *roots, const char *path, int *fd,
                                   struct dn_error *err);
+
+/* Opens the folder that holds path, for the *at calls, and points name at the last part of path.
+ * real, unless NULL, gets the folder's absolute path with links resolved. */
+enum dn_status dn_path_open_folder(const struct dn_roots *roots, const char *path, int *fd,
+                                   const char **name, char *real, struct dn_error *err);
+
+/* Finds the files of a numbered input. There is at least one, but there may be gaps. */
+enum dn_status dn_path_find_sequence(const struct dn_roots *roots, const char *path,
+                                     struct dn_pattern *pattern, struct dn_numbers *numbers,
+                                     struct dn_error *err);
+
+/* Creates the attempt's temporary beside the output: a file open for reading and writing or, for
+ * a sequence, a folder in which to write the files under their final names. */
+enum dn_status dn_output_create(const struct dn_paths *paths, int *fd, struct dn_error *err);
 
 /* Renames the attempt's finished temporary into place and syncs the folder. It is safe to repeat
  * after a crash: with no temporary left and the output present, it succeeds. */
