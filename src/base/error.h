@@ -21,6 +21,8 @@
     X(DN_QUEUE_FULL, "queue_full", 429, true, "The queue is full")                                 \
     X(DN_SHUTTING_DOWN, "shutting_down", 503, true, "The daemon is shutting down")                 \
     X(DN_STORE_UNAVAILABLE, "store_unavailable", 503, true, "The queue cannot be reached")         \
+    X(DN_NOT_READY, "not_ready", 503, true, "No device is in service")                             \
+    X(DN_NODE_NOT_FOUND, "node_not_found", 404, false, "There is no such node")                    \
     X(DN_INPUT_UNREADABLE, "input_unreadable", 422, false, "The input cannot be read")             \
     X(DN_NO_VIDEO_STREAM, "no_video_stream", 422, false, "The input holds no video")               \
     X(DN_INPUT_TRUNCATED, "input_truncated", 422, false, "The input ends early")                   \

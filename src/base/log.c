@@ -75,8 +75,8 @@ void dn_log(enum dn_log_level level, const char *job_id, const char *format, ...
     else
         snprintf(prefix, sizeof prefix, "%s %s ", dn_time_format(time, dn_time_now_ms()),
                  levels[level].name);
-    const int length = job_id
-                           ? snprintf(line, sizeof line, "%sjob %.64s: %s\n", prefix, job_id, escaped)
-                           : snprintf(line, sizeof line, "%s%s\n", prefix, escaped);
+    const int length =
+        job_id ? snprintf(line, sizeof line, "%sjob %.64s: %s\n", prefix, job_id, escaped)
+               : snprintf(line, sizeof line, "%s%s\n", prefix, escaped);
     fwrite(line, 1, (size_t)length, stderr);
 }

@@ -17,7 +17,8 @@ enum dn_status dn_daemon_open(struct dn_daemon **out, uv_loop_t *loop,
  * calls uv_stop. A second call cuts the wait short. */
 void dn_daemon_drain(struct dn_daemon *daemon);
 
-/* Runs the callback of every plan and store request made so far; later ones get DN_SHUTTING_DOWN. */
+/* Runs the callback of every plan and store request made so far; later ones get DN_SHUTTING_DOWN.
+ */
 void dn_daemon_stop(struct dn_daemon *daemon);
 
 /* Stops the daemon; the loop must then run until it is empty. */

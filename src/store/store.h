@@ -73,9 +73,9 @@ void dn_store_close(struct dn_store *store);
 
 struct dn_submission {
     enum dn_job_kind kind;
-    const char *request; /* a JSON object: defaults filled in, with metadata, without priority */
-    int priority;        /* higher goes first */
-    const char *output_key;      /* from dn_paths_check; NULL for a preview */
+    const char *request;    /* a JSON object: defaults filled in, with metadata, without priority */
+    int priority;           /* higher goes first */
+    const char *output_key; /* from dn_paths_check; NULL for a preview */
     const char *external_id;     /* may be NULL or empty */
     const char *idempotency_key; /* may be NULL; valid UTF-8 of at most 255 bytes */
     /* Why the paths were refused, or NULL. A key's earlier job is returned all the same, since its
@@ -135,7 +135,8 @@ void dn_store_summary(struct dn_store *store, dn_reply_fn *done, void *context);
  * "devices"}]}. state is "active", "draining", "stopped" or "lost"; devices is as in daemon.h. */
 void dn_store_nodes(struct dn_store *store, dn_reply_fn *done, void *context);
 
-/* A draining node finishes its jobs and starts none. Replies with the node, or DN_NODE_NOT_FOUND. */
+/* A draining node finishes its jobs and starts none. Replies with the node, or DN_NODE_NOT_FOUND.
+ */
 void dn_store_drain_node(struct dn_store *store, const char *name, bool draining, dn_reply_fn *done,
                          void *context);
 
@@ -148,7 +149,8 @@ void dn_store_drain_node(struct dn_store *store, const char *name, bool draining
 void dn_store_webhooks_take(struct dn_store *store, const char *url, int limit, int64_t hide_ms,
                             dn_reply_fn *done, void *context);
 
-/* Makes a delivery due again after delay_ms, or removes it if that is negative. done may be NULL. */
+/* Makes a delivery due again after delay_ms, or removes it if that is negative. done may be NULL.
+ */
 void dn_store_webhook_settle(struct dn_store *store, const char *url, const char *id,
                              int64_t delay_ms, dn_reply_fn *done, void *context);
 
