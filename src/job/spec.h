@@ -33,6 +33,30 @@ struct dn_spec {
 
 extern const struct dn_param dn_spec_params[];
 
+/* One table of a request, and the place of its values. */
+struct dn_section {
+    const char *pointer; /* "", "/denoise" or "/encode" */
+    const struct dn_param *params;
+    void *values;
+};
+
+enum {
+    DN_SPEC_SECTIONS = 4
+};
+
+/* Chooses the algorithm, or the default for NULL, and sets every setting to its default. */
+enum dn_status dn_spec_init(struct dn_spec *spec, const char *algorithm, struct dn_error *err);
+
+/* The job's own table, then the shared denoise table, the algorithm's and the encoder's. */
+void dn_spec_sections(struct dn_spec *spec, struct dn_section sections[DN_SPEC_SECTIONS]);
+
+/* Refuses a name that spec does not take, and says where it belongs if it is known elsewhere. */
+enum dn_status dn_spec_refuse_name(const struct dn_spec *spec, const char *name,
+                                   struct dn_error *err);
+
+/* Refuses settings that conflict with each other. */
+enum dn_status dn_spec_check(const struct dn_spec *spec, struct dn_error *err);
+
 /* Fails with DN_INVALID_FIELD and a pointer. It looks at no file. */
 enum dn_status dn_spec_from_json(struct dn_spec *spec, const json_t *request, struct dn_error *err);
 
