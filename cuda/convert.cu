@@ -2,13 +2,9 @@
 #include "launch.cuh"
 
 #include "kernel/convert.h"
+#include "run.cuh"
 
-constexpr int RUN = 8;
 constexpr int BLOCK_X = 32, BLOCK_Y = 8;
-
-struct alignas(16) run_of_codes {
-    uint16_t code[RUN];
-};
 
 template <int BYTES> struct alignas(RUN *BYTES) run_of_bytes {
     uint8_t byte[RUN * BYTES];
@@ -40,11 +36,6 @@ static __device__ void write_wide(dn_channel channel, uint8_t *at, const run_of_
     for (int i = 0; i < RUN; i++)
         dn_channel_write(&channel, bytes.byte + i * BYTES, run.code[i]);
     *reinterpret_cast<run_of_bytes<BYTES> *>(at) = bytes;
-}
-
-static __device__ run_of_codes &run_at(const dn_plane &plane, int x, int y)
-{
-    return *reinterpret_cast<run_of_codes *>(dn_row(&plane, y) + x);
 }
 
 static __global__ void unpack(const __grid_constant__ dn_unpack_args args)
@@ -107,6 +98,23 @@ static __global__ void pack(const __grid_constant__ dn_pack_args args)
     }
 }
 
+static __global__ void opponent(const __grid_constant__ dn_opponent_args args)
+{
+    const dn_plane *from = args.from.plane;
+    const int x = (blockIdx.x * BLOCK_X + threadIdx.x) * RUN,
+              y = blockIdx.y * BLOCK_Y + threadIdx.y;
+    if (x >= from->width || y >= from->height)
+        return;
+    run_of_codes a = run_at(from[0], x, y), b = run_at(from[1], x, y), c = run_at(from[2], x, y);
+#pragma unroll
+    for (int i = 0; i < RUN; i++)
+        dn_opponent_pixel(&args, args.to_rgb, a.code[i], b.code[i], c.code[i], &a.code[i],
+                          &b.code[i], &c.code[i]);
+    run_at(args.to.plane[0], x, y) = a;
+    run_at(args.to.plane[1], x, y) = b;
+    run_at(args.to.plane[2], x, y) = c;
+}
+
 static dim3 grid_for(const dn_plane &luma, int planes)
 {
     return dim3(dn_div_up(luma.width, BLOCK_X * RUN), dn_div_up(luma.height, BLOCK_Y), planes);
@@ -122,4 +130,9 @@ void dn_cuda_pack(dn_stream *stream, const dn_pack_args *args)
 {
     dn_launch(stream, pack, grid_for(args->source.plane[0], args->planes), dim3(BLOCK_X, BLOCK_Y),
               0, *args);
+}
+
+void dn_cuda_opponent(dn_stream *stream, const dn_opponent_args *args)
+{
+    dn_launch(stream, opponent, grid_for(args->from.plane[0], 1), dim3(BLOCK_X, BLOCK_Y), 0, *args);
 }

@@ -22,6 +22,9 @@ struct dn_needs {
     int before, after; /* frames on each side of the one being made */
     bool scenes;       /* find cuts even if before and after are 0, for a filter with history */
     bool noise;        /* measure the noise, unless the job gives sigma */
+    /* Leave repeated frames out of the window, and repeat the result: a copy of the noise is no
+     * second opinion. */
+    bool distinct_frames;
     /* Planes that the filter never writes; they are taken from the input. */
     bool skips_plane[DN_MAX_PLANES];
 };
@@ -49,6 +52,9 @@ struct dn_filter {
     const char *help;
     const struct dn_param *params; /* the layout of dn_denoise.options */
     size_t state_bytes;            /* zeroed before open */
+    /* Takes RGB as brightness and two colour differences, at 16 bits whatever the source's depth.
+     */
+    bool opponent;
 
     /* Optional: refuses options that conflict, naming the field in err->pointer. */
     enum dn_status (*check)(const void *options, struct dn_error *err);

@@ -95,6 +95,16 @@ DN_INLINE float dn_exp2_neg(float x)
 #endif
 }
 
+/* For values from 0 to 2^23 - 1. A GPU converts integers at an eighth of the rate that it adds. */
+DN_INLINE float dn_code_to_float(int code)
+{
+#ifdef __CUDA_ARCH__
+    return dn_bits_float(code | 0x4b000000) - 8388608.0f;
+#else
+    return (float)code;
+#endif
+}
+
 /* The nearest code from 0 to peak. */
 DN_INLINE uint16_t dn_round_code(float value, int peak)
 {

@@ -4,6 +4,8 @@
 
 // clang-format off
 #define DN_KERNELS(X) \
+    X(survey) \
+    X(opponent) \
     X(unpack) \
     X(pack)
 // clang-format on

@@ -99,3 +99,30 @@ void DN_CPU(pack)(struct dn_stream *stream, const struct dn_pack_args *args)
 {
     dn_cpu_run(stream, dn_div_up(args->source.plane[0].height, BAND_ROWS), pack_band, args);
 }
+
+DN_INLINE void opponent_row(struct dn_opponent_args args, bool to_rgb, int y)
+{
+    const struct dn_plane *from = args.from.plane, *to = args.to.plane;
+    const uint16_t *a = dn_row(&from[0], y), *b = dn_row(&from[1], y), *c = dn_row(&from[2], y);
+    uint16_t *out0 = dn_row(&to[0], y), *out1 = dn_row(&to[1], y), *out2 = dn_row(&to[2], y);
+#pragma omp simd
+    for (int x = 0; x < from->width; x++)
+        dn_opponent_pixel(&args, to_rgb, a[x], b[x], c[x], &out0[x], &out1[x], &out2[x]);
+}
+
+static void opponent_band(const void *context, int band, void *scratch)
+{
+    (void)scratch;
+    const struct dn_opponent_args *args = context;
+    for (int y = band_start(&args->from, 0, band); y < band_start(&args->from, 0, band + 1); y++) {
+        if (args->to_rgb)
+            opponent_row(*args, true, y);
+        else
+            opponent_row(*args, false, y);
+    }
+}
+
+void DN_CPU(opponent)(struct dn_stream *stream, const struct dn_opponent_args *args)
+{
+    dn_cpu_run(stream, dn_div_up(args->from.plane[0].height, BAND_ROWS), opponent_band, args);
+}

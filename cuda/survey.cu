@@ -1,0 +1,75 @@
+/* The survey. A warp owns a cell, and a lane 8x2 samples of it at a time; blockIdx.z is the plane.
+ */
+#include "launch.cuh"
+
+#include "kernel/survey.h"
+#include "run.cuh"
+
+constexpr int WARPS = 4;
+
+struct sums {
+    float sum, detail, change;
+};
+
+static __device__ void add_run(sums &to, const dn_plane &plane, const dn_plane &previous, int x,
+                               int y)
+{
+    const int below = min(y + 1, plane.height - 1);
+    const run_of_codes rows[4] = {run_at(plane, x, y), run_at(plane, x, below),
+                                  run_at(previous, x, y), run_at(previous, x, below)};
+#pragma unroll
+    for (int i = 0; i < RUN; i += 2) {
+        if (x + i >= plane.width)
+            break;
+        float left[4], right[4];
+#pragma unroll
+        for (int r = 0; r < 4; r++) {
+            left[r] = dn_code_to_float(rows[r].code[i]);
+            right[r] = x + i + 1 < plane.width ? dn_code_to_float(rows[r].code[i + 1]) : left[r];
+        }
+        to.sum += left[0] + right[0] + left[1] + right[1];
+        to.detail += dn_quad_detail(left[0], right[0], left[1], right[1]);
+#pragma unroll
+        for (int r = 0; r < 2; r++) {
+            const float a = left[r] - left[r + 2], b = right[r] - right[r + 2];
+            to.change += a * a + b * b;
+        }
+    }
+}
+
+static __global__ void survey(const __grid_constant__ dn_survey_args args)
+{
+    const dn_plane &plane = args.frame.plane[blockIdx.z];
+    const int column = blockIdx.x * WARPS + threadIdx.y;
+    const int left = column * args.side, top = blockIdx.y * args.side;
+    const int width = min(args.side, plane.width - left);
+    const int height = min(args.side, plane.height - top);
+    if (width <= 0 || height <= 0)
+        return;
+    sums total = {};
+    const int runs = dn_div_up(width, RUN);
+    for (int i = threadIdx.x; i < runs * dn_div_up(height, 2); i += 32)
+        add_run(total, plane, args.previous.plane[blockIdx.z], left + i % runs * RUN,
+                top + i / runs * 2);
+    for (int distance = 16; distance; distance /= 2) {
+        total.sum += __shfl_xor_sync(ALL_LANES, total.sum, distance);
+        total.detail += __shfl_xor_sync(ALL_LANES, total.detail, distance);
+        total.change += __shfl_xor_sync(ALL_LANES, total.change, distance);
+    }
+    /* The cells lie in host memory, where three lanes' stores travel as one. */
+    const dn_cell cell =
+        dn_cell_from_sums(&args, width, height, total.sum, total.detail, total.change);
+    dn_cell *to = &args.cells[blockIdx.z][blockIdx.y * dn_div_up(plane.width, args.side) + column];
+    if (threadIdx.x < 3)
+        (&to->mean)[threadIdx.x] = threadIdx.x == 0   ? cell.mean
+                                   : threadIdx.x == 1 ? cell.grain
+                                                      : cell.change;
+}
+
+void dn_cuda_survey(dn_stream *stream, const dn_survey_args *args)
+{
+    const dn_plane &luma = args->frame.plane[0];
+    const dim3 grid(dn_div_up(luma.width, args->side * WARPS), dn_div_up(luma.height, args->side),
+                    args->planes);
+    dn_launch(stream, survey, grid, dim3(32, WARPS), 0, *args);
+}

@@ -1,0 +1,205 @@
+/* Judges frames on the host, from a thumbnail of at most about 64 x 36 cells. */
+#include "filter/scene.h"
+
+#include <math.h>
+
+#include "kernel/survey.h"
+
+enum {
+    MAX_CELLS = 2304,
+    GRAIN_HISTORY = 8,
+    PATCH = 6, /* cells on a side of what is matched between thumbnails */
+    REACH = 3, /* cells that a patch may have moved */
+};
+
+struct survey {
+    struct dn_cell *cells; /* the planes one after another */
+    struct dn_event *done;
+};
+
+struct dn_scenes {
+    struct dn_stream *stream;
+    struct dn_survey_args args;
+    int columns, rows;                 /* of the first plane */
+    int first_cell[DN_MAX_PLANES + 1]; /* where each plane starts, then the total */
+    struct survey *ring;
+    int ring_size;
+    int64_t surveyed, judged;
+    float last_difference;
+    float grain[GRAIN_HISTORY]; /* of the scene's latest frames */
+    int64_t grain_count;
+};
+
+struct dn_scenes *dn_scenes_open(struct dn_arena *arena, const struct dn_format *format, int planes,
+                                 int waiting)
+{
+    struct dn_scenes *s = dn_arena_host(arena, sizeof *s);
+    struct survey *ring = dn_arena_host(arena, (waiting + 1) * sizeof *ring);
+    if (!s || !ring)
+        return NULL;
+    int side = 8;
+    while (dn_div_up(format->width, side) * dn_div_up(format->height, side) > MAX_CELLS)
+        side += 8;
+    *s = (struct dn_scenes){
+        .stream = arena->stream,
+        .args = {.planes = planes, .side = side, .to_8_bits = ldexpf(1, 8 - format->depth)},
+        .columns = dn_div_up(format->width, side),
+        .rows = dn_div_up(format->height, side),
+        .ring = ring,
+        .ring_size = waiting + 1,
+    };
+    for (int p = 0; p < planes; p++)
+        s->first_cell[p + 1] = s->first_cell[p] + dn_div_up(dn_plane_width(format, p), side) *
+                                                      dn_div_up(dn_plane_height(format, p), side);
+    const int total = s->first_cell[planes];
+    struct dn_cell *cells = dn_arena_pinned(arena, sizeof *cells * total * s->ring_size);
+    for (int i = 0; cells && i < s->ring_size; i++)
+        ring[i] = (struct survey){cells + i * total, dn_arena_event(arena)};
+    return s;
+}
+
+void dn_scenes_survey(struct dn_scenes *s, const struct dn_frame *frame,
+                      const struct dn_frame *previous)
+{
+    const struct survey *survey = &s->ring[s->surveyed++ % s->ring_size];
+    s->args.frame = *frame;
+    s->args.previous = previous ? *previous : *frame;
+    for (int p = 0; p < s->args.planes; p++)
+        s->args.cells[p] = survey->cells + s->first_cell[p];
+    DN_RUN(s->stream, survey, &s->args);
+    s->stream->device.backend->event_record(s->stream, survey->done);
+}
+
+/* The lower quartile, to an eighth of an octave, of the cells that are not blank as bars are. */
+static float typical_grain(const struct dn_cell *cells, int count)
+{
+    enum {
+        FRACTION_BITS = 3,
+        SHIFT = 23 - FRACTION_BITS,
+        BINS = 12 << FRACTION_BITS
+    };
+    const int lowest = dn_float_bits(1.0f / 16) >> SHIFT;
+    int histogram[BINS] = {0}, seen = 0;
+    /* An odd stride leaves no column out; a few hundred cells are enough. */
+    for (int i = 0; i < count; i += count / 400 | 1, seen++)
+        histogram[dn_clamp((dn_float_bits(cells[i].grain) >> SHIFT) - lowest, 0, BINS - 1)]++;
+    int wanted = (seen - histogram[0]) / 4;
+    for (int bin = 1; bin < BINS; bin++)
+        if ((wanted -= histogram[bin]) < 0)
+            return dn_bits_float((bin + lowest) << SHIFT | 1 << (SHIFT - 1));
+    return 0;
+}
+
+static enum dn_likeness likeness(const struct dn_scenes *s, const struct dn_cell *now,
+                                 const struct dn_cell *before, float grain)
+{
+    /* Fresh noise would give a change of at least twice the grain's square. */
+    const float most_change = 0.3f * grain * grain, most_shift = 0.1f * fminf(grain, 3);
+    bool same = true;
+    for (int i = 0; i < s->first_cell[s->args.planes]; i++) {
+        if (now[i].change > most_change || fabsf(now[i].mean - before[i].mean) > most_shift)
+            return DN_FRAME_NEW;
+        same &= now[i].change == 0;
+    }
+    return same ? DN_FRAME_REPEAT : DN_FRAME_NEAR_REPEAT;
+}
+
+struct patch {
+    int x, y, width, height;
+};
+
+static float patch_difference(const struct dn_scenes *s, const struct dn_cell *now,
+                              const struct dn_cell *before, struct patch at, int dx, int dy)
+{
+    float sum = 0;
+    for (int y = at.y; y < at.y + at.height; y++) {
+        const struct dn_cell *moved = before + dn_clamp(y + dy, 0, s->rows - 1) * s->columns;
+        for (int x = at.x; x < at.x + at.width; x++)
+            sum += fabsf(now[y * s->columns + x].mean -
+                         moved[dn_clamp(x + dx, 0, s->columns - 1)].mean);
+    }
+    return sum;
+}
+
+static float patch_contrast(const struct dn_scenes *s, const struct dn_cell *cells, struct patch at)
+{
+    const int area = at.width * at.height;
+    const struct dn_cell *corner = cells + at.y * s->columns + at.x;
+    float mean = 0, sum = 0;
+    for (int i = 0; i < area; i++)
+        mean += corner[i / at.width * s->columns + i % at.width].mean / (float)area;
+    for (int i = 0; i < area; i++)
+        sum += fabsf(corner[i / at.width * s->columns + i % at.width].mean - mean);
+    return sum;
+}
+
+/* The difference that motion does not explain, as a share of the pictures' own contrast. */
+static float unexplained(const struct dn_scenes *s, const struct dn_cell *now,
+                         const struct dn_cell *before)
+{
+    float left = 0, contrast = 0.5f * (float)(s->columns * s->rows);
+    for (int y = 0; y < s->rows; y += PATCH) {
+        for (int x = 0; x < s->columns; x += PATCH) {
+            const struct patch at = {x, y, dn_min(PATCH, s->columns - x),
+                                     dn_min(PATCH, s->rows - y)};
+            float best = INFINITY;
+            for (int dy = -REACH; dy <= REACH; dy++)
+                for (int dx = -REACH; dx <= REACH; dx++)
+                    best = fminf(best, patch_difference(s, now, before, at, dx, dy));
+            left += best;
+            contrast += (patch_contrast(s, now, at) + patch_contrast(s, before, at)) / 2;
+        }
+    }
+    return left / contrast;
+}
+
+static bool content_changed(struct dn_scenes *s, const struct dn_cell *now,
+                            const struct dn_cell *before, float grain)
+{
+    const int count = s->columns * s->rows;
+    float difference = 0;
+#pragma omp simd reduction(+ : difference)
+    for (int i = 0; i < count; i++)
+        difference += fabsf(now[i].mean - before[i].mean);
+    difference /= (float)count;
+
+    /* A cut is sudden: fast motion and fades differ as much from each frame to the next. */
+    const float from_noise = 3 * grain / (float)s->args.side;
+    const bool sudden = difference > 2 + from_noise && difference > 1.5f * s->last_difference;
+    const bool cut = sudden && unexplained(s, now, before) > 0.6f;
+    s->last_difference = cut ? 0 : difference;
+    return cut;
+}
+
+static bool noise_jumped(const struct dn_scenes *s, float grain)
+{
+    const float factor = 1.8f, faint = 0.5f;
+    bool rose = s->grain_count > 0, fell = rose;
+    for (int i = 0; i < GRAIN_HISTORY && i < s->grain_count; i++) {
+        rose &= grain > factor * s->grain[i] + faint;
+        fell &= s->grain[i] > factor * grain + faint;
+    }
+    return rose || fell;
+}
+
+struct dn_verdict dn_scenes_judge(struct dn_scenes *s)
+{
+    const int64_t number = s->judged++;
+    const struct survey *survey = &s->ring[number % s->ring_size];
+    struct dn_stream *stream = s->stream;
+    if (stream->error.status || stream->device.backend->event_wait(survey->done, &stream->error))
+        return (struct dn_verdict){.cut = !number};
+
+    const struct dn_cell *now = survey->cells;
+    struct dn_verdict verdict = {.cut = true, .grain = typical_grain(now, s->columns * s->rows)};
+    if (number) {
+        const struct dn_cell *before = s->ring[(number - 1) % s->ring_size].cells;
+        verdict.likeness = likeness(s, now, before, verdict.grain);
+        verdict.cut = !verdict.likeness && (content_changed(s, now, before, verdict.grain) ||
+                                            noise_jumped(s, verdict.grain));
+    }
+    if (verdict.cut)
+        s->grain_count = 0;
+    s->grain[s->grain_count++ % GRAIN_HISTORY] = verdict.grain;
+    return verdict;
+}
