@@ -9,11 +9,12 @@ struct dn_motion;
 
 struct dn_motion_setup {
     int width, height, depth;
-    int block;  /* side of the window that is compared: even, 4 to 32 */
-    int step;   /* side of a cell, 1 to block; the window is centred on the cell */
-    int radius; /* of the full search at the top of the pyramid, 1 to 8 */
-    int levels; /* at most; small pictures get fewer */
-    int frames; /* how many of the latest frames stay usable */
+    int block;         /* side of the window that is compared: even, 4 to 32 */
+    int step;          /* side of a cell, 1 to block; the window is centred on the cell */
+    int radius;        /* of the full search at the top of the pyramid, 1 to 8 */
+    int levels;        /* at most; small pictures get fewer */
+    int frames;        /* how many of the latest frames stay usable */
+    bool forward_only; /* tracks will only go to later frames, which halves the work */
 };
 
 /* NULL, with the error in the arena's stream, on failure. */

@@ -10,8 +10,10 @@
 
 #ifdef __CUDACC__
 #define DN_INLINE static __host__ __device__ __forceinline__
+#define DN_UNROLL _Pragma("unroll")
 #else
 #define DN_INLINE static inline __attribute__((always_inline))
+#define DN_UNROLL _Pragma("GCC unroll 64")
 #endif
 
 DN_INLINE int dn_min(int a, int b)
@@ -42,6 +44,16 @@ DN_INLINE int dn_div_up(int value, int divisor)
 DN_INLINE int dn_align_up(int value, int multiple)
 {
     return dn_div_up(value, multiple) * multiple;
+}
+
+/* The place of the lowest bit that is set; bits is not 0. */
+DN_INLINE int dn_lowest_bit(unsigned bits)
+{
+#ifdef __CUDA_ARCH__
+    return __ffs(bits) - 1;
+#else
+    return __builtin_ctz(bits);
+#endif
 }
 
 DN_INLINE int32_t dn_float_bits(float value)

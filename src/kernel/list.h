@@ -5,6 +5,9 @@
 // clang-format off
 #define DN_KERNELS(X) \
     X(survey) \
+    X(pyramid) \
+    X(match) \
+    X(track) \
     X(opponent) \
     X(unpack) \
     X(pack)

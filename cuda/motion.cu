@@ -1,0 +1,216 @@
+/* The motion search. A team of lanes owns a cell: each lane compares 4-pixel columns of the window,
+ * four bytes at a time, and all then make the same choice from the team's sums. */
+#include "launch.cuh"
+
+#include "kernel/motion.h"
+#include "run.cuh"
+
+constexpr int THREADS = 128;
+
+/* A team is 4 lanes across by BANDS down. BLOCK is the window's side, or 0 for any. */
+template <int BLOCK, int BANDS> struct team {
+    static constexpr int LANES = 4 * BANDS;
+
+    static __device__ int total(int value)
+    {
+        const unsigned members = ((1u << LANES) - 1) << (threadIdx.x % 32 / LANES * LANES);
+#pragma unroll
+        for (int distance = 1; distance < LANES; distance *= 2)
+            value += __shfl_xor_sync(members, value, distance);
+        return value;
+    }
+};
+
+/* Reads words from any byte address, a row at a time. */
+struct word_reader {
+    const uint32_t *word;
+    int shift_bits, stride_words;
+
+    __device__ word_reader(const uint8_t *at, int stride)
+        : word(reinterpret_cast<const uint32_t *>(reinterpret_cast<uintptr_t>(at) & ~uintptr_t{3})),
+          shift_bits(reinterpret_cast<uintptr_t>(at) % 4 * 8), stride_words(stride / 4)
+    {
+    }
+
+    /* The words that start at the first COUNT bytes of the row. */
+    template <int COUNT> __device__ void next(uint32_t (&words)[COUNT])
+    {
+        const uint32_t second = __ldg(word + 1);
+        words[0] = __funnelshift_r(__ldg(word), second, shift_bits);
+        if constexpr (COUNT > 1) {
+            const uint32_t rest = __funnelshift_r(second, __ldg(word + 2), shift_bits);
+#pragma unroll
+            for (int i = 1; i < COUNT; i++)
+                words[i] = __funnelshift_r(words[0], rest, 8 * i);
+        }
+        word += stride_words;
+    }
+};
+
+template <int SIDE>
+static __device__ __forceinline__ void compare_column(word_reader window, word_reader moved,
+                                                      int rows, uint32_t mask, int *errors)
+{
+    uint32_t near[SIDE][SIDE];
+#pragma unroll
+    for (int dy = 1; dy < SIDE; dy++)
+        moved.next(near[dy]);
+#pragma unroll
+    for (int y = 0; y < rows; y++) {
+        uint32_t own[1];
+        window.next(own);
+#pragma unroll
+        for (int i = 0; i < SIDE * (SIDE - 1); i++)
+            near[i / SIDE][i % SIDE] = near[i / SIDE + 1][i % SIDE];
+        moved.next(near[SIDE - 1]);
+#pragma unroll
+        for (int i = 0; i < SIDE * SIDE; i++) {
+            const uint32_t difference = __vabsdiffu4(own[0], near[i / SIDE][i % SIDE]) & mask;
+            errors[i] = __dp4a(difference, difference, static_cast<uint32_t>(errors[i]));
+        }
+    }
+}
+
+template <int SIDE, int BLOCK, int BANDS>
+static __device__ __forceinline__ void compare(team<BLOCK, BANDS> team, const dn_probe *probe,
+                                               int x, int y, int *errors)
+{
+    const int block = BLOCK ? BLOCK : probe->block, rows = block / BANDS;
+    const int top = threadIdx.x / 4 % BANDS * rows;
+#pragma unroll
+    for (int i = 0; i < SIDE * SIDE; i++)
+        errors[i] = 0;
+    for (int left = threadIdx.x % 4 * 4; left < block; left += 16) {
+        const int offset = top * probe->stride + left;
+        const int moved = offset + (y - SIDE / 2) * probe->stride + x - SIDE / 2;
+        compare_column<SIDE>({probe->window + offset, probe->stride},
+                             {probe->searched + moved, probe->stride}, rows,
+                             !BLOCK && left + 2 == block ? 0xffff : ~0u, errors);
+        if (BLOCK == 16)
+            break;
+    }
+#pragma unroll
+    for (int i = 0; i < SIDE * SIDE; i++)
+        errors[i] = team.total(errors[i]);
+}
+
+template <typename Team>
+static __device__ __forceinline__ int error_at(Team team, const dn_probe *probe, int x, int y)
+{
+    int error;
+    compare<1>(team, probe, x, y, &error);
+    return error;
+}
+
+template <typename Team>
+static __device__ __forceinline__ void errors_around(Team team, const dn_probe *probe, int x, int y,
+                                                     int errors[9])
+{
+    compare<3>(team, probe, x, y, errors);
+}
+
+#define SEARCH_STEP static __device__ __forceinline__
+#define MATCHER auto
+#include "kernel/motion_search.h"
+
+template <typename Team> static __global__ void match(const __grid_constant__ dn_match_args args)
+{
+    const int cell = (blockIdx.x * THREADS + threadIdx.x) / Team::LANES;
+    const dn_field &field = args.found[0];
+    if (cell < field.columns * field.rows)
+        match_cell(Team{}, &args, blockIdx.y, cell % field.columns, cell / field.columns);
+}
+
+template <typename Team> static __global__ void track(const __grid_constant__ dn_track_args args)
+{
+    const int cell = (blockIdx.x * THREADS + threadIdx.x) / Team::LANES;
+    const dn_field &field = args.found[0];
+    if (cell < field.columns * field.rows)
+        track_cell(Team{}, &args, blockIdx.y, cell % field.columns, cell / field.columns);
+}
+
+using usual_team = team<16, 1>;
+using any_team = team<0, 1>;
+using quick_team = team<16, 4>; /* for levels too small to fill the GPU */
+
+void dn_cuda_match(dn_stream *stream, const dn_match_args *args)
+{
+    const int cells = args->found[0].columns * args->found[0].rows;
+    const bool usual = args->block == 16, small = usual && cells < 4096;
+    const int lanes = small ? quick_team::LANES : usual_team::LANES;
+    dn_launch(stream,
+              small   ? match<quick_team>
+              : usual ? match<usual_team>
+                      : match<any_team>,
+              dim3(dn_div_up(cells, THREADS / lanes), args->found[1].data ? 2 : 1), THREADS, 0,
+              *args);
+}
+
+void dn_cuda_track(dn_stream *stream, const dn_track_args *args)
+{
+    const int cells = args->found[0].columns * args->found[0].rows;
+    dn_launch(stream, args->block == 16 ? track<usual_team> : track<any_team>,
+              dim3(dn_div_up(cells, THREADS / usual_team::LANES), 2), THREADS, 0, *args);
+}
+
+/* A thread owns 8 pixels of level 0, its border included. */
+static __global__ void narrow(const __grid_constant__ dn_pyramid_args args)
+{
+    const dn_level &level = args.levels[0];
+    const int x = (blockIdx.x * blockDim.x + threadIdx.x) * RUN - DN_LEVEL_BORDER_PX;
+    const int y = blockIdx.y * blockDim.y + threadIdx.y - DN_LEVEL_BORDER_PX;
+    if (x >= level.width + DN_LEVEL_BORDER_PX || y >= level.height + DN_LEVEL_BORDER_PX)
+        return;
+    run_of_codes run;
+    if (x >= 0 && x + RUN <= level.width) {
+        run = run_at(args.plane, x, dn_clamp(y, 0, level.height - 1));
+    } else {
+#pragma unroll
+        for (int i = 0; i < RUN; i++)
+            run.code[i] = dn_sample_clamped(&args.plane, x + i, y);
+    }
+    uint64_t bytes = 0;
+#pragma unroll
+    for (int i = 0; i < RUN; i++)
+        bytes |= static_cast<uint64_t>(run.code[i] >> args.shift) << 8 * i;
+    *reinterpret_cast<uint64_t *>(level.origin + y * level.stride + x) = bytes;
+}
+
+/* A thread owns one pixel of level blockIdx.z + 1, its border included. */
+static __global__ void shrink(const __grid_constant__ dn_pyramid_args args)
+{
+    const int n = blockIdx.z + 1;
+    const dn_level &base = args.levels[0], &level = args.levels[n];
+    const int x = blockIdx.x * blockDim.x + threadIdx.x - DN_LEVEL_BORDER_PX;
+    const int y = blockIdx.y * blockDim.y + threadIdx.y - DN_LEVEL_BORDER_PX;
+    if (x >= level.width + DN_LEVEL_BORDER_PX || y >= level.height + DN_LEVEL_BORDER_PX)
+        return;
+    const int left = dn_clamp(x, 0, level.width - 1) << n;
+    const uint8_t *row = base.origin + (dn_clamp(y, 0, level.height - 1) << n) * base.stride;
+    const uint32_t *words = reinterpret_cast<const uint32_t *>(row) + left / 4;
+    const uint32_t ones = n > 1 ? 0x01010101 : 0x0101 << left % 4 * 8;
+    const int word_bits = max(n - 2, 0);
+    uint32_t sum = 0;
+#pragma unroll 4
+    for (int i = 0; i < 1 << (n + word_bits); i++)
+        sum = __dp4a(
+            __ldg(words + (i >> word_bits) * (base.stride / 4) + (i & ((1 << word_bits) - 1))),
+            ones, sum);
+    level.origin[y * level.stride + x] = dn_level_mean(sum, n);
+}
+
+void dn_cuda_pyramid(dn_stream *stream, const dn_pyramid_args *args)
+{
+    const dim3 block(32, 8);
+    const int borders = 2 * DN_LEVEL_BORDER_PX;
+    const dn_level *levels = args->levels;
+    dn_launch(stream, narrow,
+              dim3(dn_div_up(levels[0].width + borders, block.x * RUN),
+                   dn_div_up(levels[0].height + borders, block.y)),
+              block, 0, *args);
+    if (args->count > 1)
+        dn_launch(stream, shrink,
+                  dim3(dn_div_up(levels[1].width + borders, block.x),
+                       dn_div_up(levels[1].height + borders, block.y), args->count - 1),
+                  block, 0, *args);
+}
