@@ -7,6 +7,8 @@
 
 // clang-format off
 #define COMMANDS(X) \
+    X(devices) \
+    X(bench) \
     /* end */
 // clang-format on
 
