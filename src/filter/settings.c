@@ -7,7 +7,9 @@
 #include "filter/filter.h"
 
 // clang-format off
-#define FILTERS(X)
+#define FILTERS(X) \
+    X(knn) \
+    X(3dnr)
 // clang-format on
 
 #define DECLARE(name) extern const struct dn_filter dn_filter_##name;

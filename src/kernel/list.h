@@ -9,6 +9,8 @@
     X(match) \
     X(track) \
     X(opponent) \
+    X(knn) \
+    X(nr3d) \
     X(unpack) \
     X(pack)
 // clang-format on
