@@ -129,13 +129,14 @@ START_TEST(nr3d_follows_its_definition)
 {
     for (int r = 0; r < COUNT(nr3d_recipes); r++) {
         const struct nr3d_recipe *recipe = &nr3d_recipes[r];
-        struct clip input = noisy_clip(formats[_i], 4, recipe->gain ? 9 : 0.5, _i + r);
+        /* Any change to a picture of one pixel is a cut. */
+        const int count = formats[_i].width > 1 ? 4 : 1;
+        struct clip input = noisy_clip(formats[_i], count, recipe->gain ? 9 : 0.5, _i + r);
         char settings[200];
-        snprintf(
-            settings, sizeof settings,
-            "algorithm=3dnr sigma=9 gain=%g threshold=%g chroma_threshold=%g mode=%s references=%d",
-            recipe->gain, recipe->threshold, recipe->chroma_threshold,
-            recipe->references ? "fir" : "iir", recipe->references ? recipe->references : 3);
+        snprintf(settings, sizeof settings,
+                 "algorithm=3dnr gain=%g threshold=%g chroma_threshold=%g mode=%s references=%d",
+                 recipe->gain, recipe->threshold, recipe->chroma_threshold,
+                 recipe->references ? "fir" : "iir", recipe->references ? recipe->references : 3);
         check_every_stream(settings, &input,
                            (struct clip[]){oracle_3dnr(&input, recipe, 1 - NEAR_TIE / 10),
                                            oracle_3dnr(&input, recipe, 1 + NEAR_TIE / 10)});
