@@ -7,6 +7,12 @@
 /* Name, the code that clients see, HTTP status, whether trying again may help, title. */
 #define DN_STATUSES(X)                                                                             \
     X(DN_INVALID_JSON, "invalid_json", 400, false, "The body is not valid JSON")                   \
+    X(DN_BAD_REQUEST, "bad_request", 400, false, "The request is malformed")                       \
+    X(DN_ORIGIN_NOT_ALLOWED, "origin_not_allowed", 403, false, "The origin is not allowed")        \
+    X(DN_NOT_FOUND, "not_found", 404, false, "There is no such endpoint")                          \
+    X(DN_METHOD_NOT_ALLOWED, "method_not_allowed", 405, false, "The method is not allowed")        \
+    X(DN_STORAGE_UNAVAILABLE, "storage_unavailable", 503, true, "The media storage is too slow")   \
+    X(DN_UNREACHABLE, "unreachable", 503, true, "The daemon cannot be reached")                    \
     X(DN_UNAUTHORIZED, "unauthorized", 401, false, "A valid token is required")                    \
     X(DN_PATH_NOT_ALLOWED, "path_not_allowed", 403, false, "The path is not allowed")              \
     X(DN_JOB_NOT_FOUND, "job_not_found", 404, false, "There is no such job")                       \

@@ -43,6 +43,12 @@ struct dn_param {
      __VA_ARGS__}
 // clang-format on
 
+/* A setting as a person gave it. */
+struct dn_flag {
+    const char *name; /* as in its table, with underscores */
+    const char *value;
+};
+
 /* NULL if the table has no such row. */
 const struct dn_param *dn_param_find(const struct dn_param *table, const char *name);
 

@@ -10,11 +10,6 @@ enum dn_job_flags {
     DN_JOB_FLAGS_ALL,     /* every job setting; the first two operands are input and output */
 };
 
-struct dn_flag {
-    const char *name; /* as in its table, with underscores */
-    const char *value;
-};
-
 struct dn_args {
     void *options;       /* laid out by the command's params, defaults filled in */
     struct dn_spec spec; /* set unless the command takes no job flags */
