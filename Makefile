@@ -33,7 +33,7 @@ DN_CPPFLAGS := -Isrc -D_GNU_SOURCE -DDN_VERSION='"$(VERSION)"' -DDN_HAVE_CUDA=$(
     $(call library_flags,$(LIBRARIES))
 DN_CFLAGS := -std=c11 -pthread -fopenmp-simd -Wall -Wextra -Wshadow -Wstrict-prototypes \
     -Wmissing-prototypes -Wformat=2 -Wno-format-truncation -Wno-psabi -Werror
-DN_LDLIBS := -Wl,--as-needed $(shell pkg-config --silence-errors --libs $(LIBRARIES)) -lm -pthread
+DN_LDLIBS := -Wl,--as-needed,--gc-sections $(shell pkg-config --silence-errors --libs $(LIBRARIES)) -lm -pthread
 ifneq ($(SANITIZE),)
 DN_CFLAGS += -fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer
 endif
