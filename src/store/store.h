@@ -6,8 +6,9 @@
  * fail with DN_STORE_UNAVAILABLE, and any that names a job with DN_JOB_NOT_FOUND.
  *
  * A job's JSON holds id, kind, state, attempt, priority, cancel_requested, node, retry_of,
- * created_at, started_at, updated_at, finished_at, the request's members, progress, result,
- * warnings and error. What has no value yet is null. Progress does not move updated_at. */
+ * created_at, started_at, updated_at, finished_at, retry_at, the request's members, progress,
+ * result, warnings, error (once it has failed) and last_error (why an unfinished job's last attempt
+ * ended). What has no value is null. Progress does not move updated_at. */
 #ifndef DN_STORE_STORE_H
 #define DN_STORE_STORE_H
 
