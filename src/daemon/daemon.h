@@ -30,6 +30,9 @@ const char *dn_daemon_node_name(const struct dn_daemon *daemon);
 /* True from dn_daemon_drain on: new jobs should get DN_SHUTTING_DOWN. */
 bool dn_daemon_draining(const struct dn_daemon *daemon);
 
+/* False when the store's writer has not answered for a minute, not even with an error. */
+bool dn_daemon_responsive(const struct dn_daemon *daemon);
+
 /* Fails with DN_SHUTTING_DOWN, DN_STORE_UNAVAILABLE, or DN_NOT_READY when the node has devices and
  * none is in service. */
 enum dn_status dn_daemon_ready(const struct dn_daemon *daemon, struct dn_error *err);

@@ -240,6 +240,11 @@ void dn_store_watch(struct dn_store *store, enum dn_store_event event, void (*ca
     store->watchers[event].context = context;
 }
 
+bool dn_store_is_url(const char *database)
+{
+    return dn_db_driver(database) == &dn_driver_postgres;
+}
+
 bool dn_store_shared(const struct dn_store *store)
 {
     return store->lanes[DN_LANE_WRITE].session.db.driver->shared;

@@ -61,6 +61,9 @@ struct dn_store_config {
     int max_queued;       /* unfinished jobs, beyond which submissions get DN_QUEUE_FULL */
 };
 
+/* Whether database is a PostgreSQL URL. */
+bool dn_store_is_url(const char *database);
+
 /* Blocks while it connects and migrates. A PostgreSQL server that is down is no error: requests
  * fail until it is back. */
 enum dn_status dn_store_open(struct dn_store **out, uv_loop_t *loop,
