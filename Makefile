@@ -22,7 +22,7 @@ BUILD_PACKAGES := build-essential pkg-config libavformat-dev libavcodec-dev liba
     libswscale-dev libmicrohttpd-dev libjansson-dev libuv1-dev libsqlite3-dev libpq-dev \
     libcurl4-openssl-dev libinih-dev libsystemd-dev libgnutls28-dev
 DEMO_PACKAGES := $(BUILD_PACKAGES) ffmpeg curl jq
-TEST_PACKAGES := $(DEMO_PACKAGES) check python3-pytest python3-numpy
+TEST_PACKAGES := $(DEMO_PACKAGES) check postgresql python3-pytest python3-numpy
 LINT_PACKAGES := $(TEST_PACKAGES) clang-format clang-tidy shellcheck python3-venv
 
 LIBRARIES := libavformat libavcodec libavutil libswscale libmicrohttpd jansson libuv sqlite3 \
@@ -108,6 +108,9 @@ $(BUILD)/tests/main.o: tests/unit tests/kernel
 
 $(BUILD)/check: $(TEST_SOURCES:%.c=$(BUILD)/%.o) $(OBJECTS)
 	$(LINK) $(shell pkg-config --libs check)
+
+$(BUILD)/store-bench: $(BUILD)/tests/bench/store.o $(OBJECTS)
+	$(LINK)
 
 test:
 	@.ci/install-packages $(TEST_PACKAGES)

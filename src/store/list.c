@@ -26,13 +26,12 @@ enum {
     ") AS ranges ORDER BY " order " LIMIT $2) ORDER BY " order
 // clang-format on
 
-/* By whether it goes by time of update, then by whether it names an external id. Adding 0 keeps
- * the planner from walking the index of times in search of one external id. */
+/* By whether it goes by time of update, then by whether it names an external id. */
 static const char *const page_sql[2][2] = {
     {PAGE("id < $3 AND $4 < 0 AND $5 IS NULL", "id DESC"),
      PAGE("id < $3 AND $4 < 0 AND external_id = $5", "id DESC")},
     {PAGE("(updated_at, id) > ($4, $3) AND $5 IS NULL", "updated_at, id"),
-     PAGE("(updated_at + 0, id) > ($4, $3) AND external_id = $5", "updated_at + 0, id")},
+     PAGE("(updated_at, id) > ($4, $3) AND external_id = $5", "updated_at, id")},
 };
 
 /* A token is the last job's id, with its time of update in front when pages go by that. */

@@ -38,6 +38,8 @@ const char *const dn_schema_steps[] = {
     "CREATE INDEX jobs_by_update ON jobs (state, kind, updated_at, id);"
     "CREATE INDEX jobs_by_external_id ON jobs (external_id, state, kind, id)"
     " WHERE external_id IS NOT NULL;"
+    "CREATE INDEX jobs_by_external_update ON jobs (external_id, state, kind, updated_at, id)"
+    " WHERE external_id IS NOT NULL;"
     "CREATE UNIQUE INDEX jobs_by_key ON jobs (idempotency_key) WHERE idempotency_key IS NOT NULL;"
     "CREATE UNIQUE INDEX jobs_by_output ON jobs (output_key) WHERE " UNFINISHED ";"
 
