@@ -8,6 +8,8 @@
 
 // clang-format off
 #define FILTERS(X) \
+    X(nlmeans) \
+    X(fastnlm) \
     X(knn) \
     X(3dnr)
 // clang-format on

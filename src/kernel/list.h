@@ -9,6 +9,10 @@
     X(match) \
     X(track) \
     X(opponent) \
+    X(nlmeans) \
+    X(fastnlm) \
+    X(bilateral) \
+    X(warp) \
     X(knn) \
     X(nr3d) \
     X(unpack) \

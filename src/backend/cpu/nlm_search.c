@@ -1,0 +1,290 @@
+/* A task is a tile. It walks down the tile with a few offsets at a time, each of which keeps
+ * running sums of its columns, so that the cost hardly depends on the patch's size. Within one
+ * frame two patches give each other the same weight, so it is worked out once for both. */
+#include "backend/cpu/nlm_search.h"
+
+enum {
+    LANES = 16,
+    PITCH = DN_NLM_PITCH,
+    AREA = DN_NLM_AREA,
+    ORIGIN = DN_NLM_REACH * PITCH + DN_NLM_REACH,
+    MAX_SUMS_BYTES = (DN_MAX_PLANES + 1) * DN_NLM_TILE_WIDTH * sizeof(uint64_t),
+};
+
+/* One offset on its way down the tile. */
+struct offset {
+    int x, y;
+    int left, count, top; /* the pixels that it is weighed for */
+    int32_t *columns;
+    uint32_t (*weights)[PITCH]; /* a ring of the latest ring_rows rows */
+    int ring_rows;
+};
+
+struct scratch {
+    float own[DN_MAX_PLANES][AREA], other[DN_MAX_PLANES][AREA]; /* the guide, scaled */
+    union {
+        float real[DN_MAX_PLANES][AREA];
+        uint32_t whole[DN_MAX_PLANES][AREA];
+    } values;
+    int32_t columns[DN_NLM_TERMS][PITCH], partial[4][PITCH], zeros[PITCH];
+    uint32_t weights[DN_NLM_TERMS / 2 * (DN_NLM_MAX_SEARCH_RADIUS + 1)][PITCH];
+    char sums[DN_NLM_TILE_HEIGHT * MAX_SUMS_BYTES];
+};
+_Static_assert(sizeof(struct scratch) <= DN_CPU_SCRATCH_BYTES, "a tile fits the scratch memory");
+
+struct job {
+    const struct dn_nlm_search *search;
+    const struct dn_nlm_rule *rule;
+    const void *args;
+};
+
+struct tile {
+    struct job job;
+    struct scratch *memory;
+    int x, y, width, height;
+    const float *other; /* pixel (0, 0) in the first channel of the frame that is searched */
+};
+
+DN_INLINE void put(void *row, int x, int code, bool real, float scale)
+{
+    if (real)
+        ((float *)row)[x] = (float)code * scale;
+    else
+        ((uint32_t *)row)[x] = code;
+}
+
+/* Copies the tile and a margin around it. Whole vectors read a little further, so that is filled
+ * as well. */
+DN_INLINE void stage(const struct tile *tile, void *area, const uint16_t *plane, int margin,
+                     bool real, float scale)
+{
+    const struct dn_nlm_search *s = tile->job.search;
+    const int end = tile->width + margin + LANES;
+    const int inside = dn_max(-margin, -tile->x), outside = dn_min(end, s->width - tile->x);
+    for (int y = -margin; y < tile->height + margin; y++) {
+        const uint16_t *restrict from =
+            plane + (ptrdiff_t)dn_nlm_border(tile->y + y, s->height, s->mirror) * s->stride_px;
+        void *restrict to = (uint32_t *)area + ORIGIN + y * PITCH;
+#pragma omp simd
+        for (int x = inside; x < outside; x++)
+            put(to, x, from[tile->x + x], real, scale);
+        for (int x = -margin; x < inside; x++)
+            put(to, x, from[dn_nlm_border(tile->x + x, s->width, s->mirror)], real, scale);
+        for (int x = outside; x < end; x++)
+            put(to, x, from[dn_nlm_border(tile->x + x, s->width, s->mirror)], real, scale);
+    }
+}
+
+static void stage_guide(const struct tile *tile, float (*area)[AREA], int frame)
+{
+    const struct dn_nlm_search *s = tile->job.search;
+    for (int c = 0; c < s->channels; c++)
+        stage(tile, area[c], s->guide[frame][c], s->search_radius + s->patch_radius, true,
+              s->scale);
+}
+
+static void stage_values(const struct tile *tile, int frame)
+{
+    const struct dn_nlm_search *s = tile->job.search;
+    for (int c = 0; c < s->channels; c++) {
+        void *area = tile->memory->values.real[c];
+        if (tile->job.rule->float_values)
+            stage(tile, area, s->value[frame][c], s->search_radius, true, 1);
+        else
+            stage(tile, area, s->value[frame][c], s->search_radius, false, 1);
+    }
+}
+
+/* A row of pixel pairs that enters the columns, and the one that leaves them. */
+struct slide {
+    int32_t *columns;
+    const float *a, *b;
+    int count;
+    int leaving; /* where that row lies from this one; 0 while the columns fill */
+    float redness;
+};
+
+DN_INLINE int32_t distance_at(struct slide s, int x, enum dn_nlm_metric metric, int channels)
+{
+    const float a[] = {s.a[x], s.a[x + (channels > 1) * AREA], s.a[x + (channels - 1) * AREA]};
+    const float b[] = {s.b[x], s.b[x + (channels > 1) * AREA], s.b[x + (channels - 1) * AREA]};
+    return dn_float_bits(dn_nlm_limit(dn_nlm_distance(metric, channels, a, b, s.redness)));
+}
+
+DN_INLINE void slide_as(struct slide s, enum dn_nlm_metric metric, int channels)
+{
+    if (s.leaving) {
+#pragma omp simd
+        for (int x = 0; x < s.count; x++)
+            s.columns[x] += distance_at(s, x, metric, channels) -
+                            distance_at(s, x + s.leaving, metric, channels);
+    } else {
+#pragma omp simd
+        for (int x = 0; x < s.count; x++)
+            s.columns[x] += distance_at(s, x, metric, channels) - dn_float_bits(DN_NLM_WHOLE);
+    }
+}
+
+static void slide_columns(const struct tile *tile, const struct offset *offset, int y, bool full)
+{
+    const struct dn_nlm_search *s = tile->job.search;
+    const int at = y * PITCH + offset->left - s->patch_radius;
+    const struct slide slide = {offset->columns,
+                                tile->memory->own[0] + ORIGIN + at,
+                                tile->other + at + offset->y * PITCH + offset->x,
+                                dn_align_up(offset->count + 2 * s->patch_radius, LANES),
+                                full ? -(2 * s->patch_radius + 1) * PITCH : 0,
+                                s->redness};
+    if (s->metric == DN_NLM_SQUARED)
+        DN_WITH_CHANNELS(s->channels, slide_as, slide, DN_NLM_SQUARED);
+    else if (s->metric == DN_NLM_ABSOLUTE)
+        DN_WITH_CHANNELS(s->channels, slide_as, slide, DN_NLM_ABSOLUTE);
+    else
+        slide_as(slide, DN_NLM_RGB, 3);
+}
+
+static const int32_t *add_three(int32_t *sum, const int32_t *a, const int32_t *b, const int32_t *c,
+                                int count)
+{
+    count = dn_align_up(count, LANES);
+#pragma omp simd
+    for (int x = 0; x < count; x++)
+        sum[x] = dn_nlm_add(a[x], b[x], c[x]);
+    return sum;
+}
+
+static uint32_t *weights_of(const struct offset *offset, int y)
+{
+    return offset->weights[(y - offset->top) % offset->ring_rows];
+}
+
+/* A patch's side is written in base 3, and its sum put together from sums of 1, 3 and 9 columns. */
+static void weigh_row(const struct tile *tile, const struct offset *offset, int y)
+{
+    struct scratch *memory = tile->memory;
+    const int32_t *part[8] = {NULL, memory->zeros, memory->zeros}, *sums = offset->columns;
+    int parts = 0, span = 1, rest = 2 * tile->job.search->patch_radius + 1;
+    for (int level = 0; rest > 3 * span; level++, span *= 3) {
+        while (rest % (3 * span))
+            part[parts++] = sums + (rest -= span);
+        sums = add_three(memory->partial[level], sums, sums + span, sums + 2 * span,
+                         offset->count + rest - 3 * span);
+    }
+    while (rest)
+        part[parts++] = sums + (rest -= span);
+    for (; parts > 3; parts -= 2)
+        part[parts - 3] = add_three(memory->partial[3], part[parts - 3], part[parts - 2],
+                                    part[parts - 1], offset->count);
+    tile->job.rule->weigh(tile->job.args, part[0], part[1], part[2], weights_of(offset, y),
+                          dn_align_up(offset->count, LANES));
+}
+
+/* Offsets are numbered row by row through the search window. A paired one also stands for its
+ * opposite, whose weights are its own, moved by the offset. */
+static struct offset start_offset(const struct tile *tile, int number, bool paired, int slot)
+{
+    const int radius = tile->job.search->search_radius, side = 2 * radius + 1;
+    const int x = number % side - radius, y = number / side - radius;
+    const int ring_rows = paired ? y + 1 : 1, patch_radius = tile->job.search->patch_radius;
+    const struct offset offset = {
+        .x = x,
+        .y = y,
+        .left = paired ? dn_min(-x, 0) : 0,
+        .count = tile->width + (paired ? dn_abs(x) : 0),
+        .top = 1 - ring_rows,
+        .columns = tile->memory->columns[slot],
+        .weights = tile->memory->weights + slot * (paired ? radius + 1 : 1),
+        .ring_rows = ring_rows,
+    };
+    memset(offset.columns, 0, sizeof *tile->memory->columns);
+    for (int row = offset.top - patch_radius; row < patch_radius; row++) {
+        slide_columns(tile, &offset, row, row > offset.top + patch_radius);
+        if (row >= offset.top + patch_radius)
+            weigh_row(tile, &offset, row - patch_radius);
+    }
+    return offset;
+}
+
+static void gather_row(const struct tile *tile, const struct offset *offsets, int count,
+                       bool paired, int y)
+{
+    const uint32_t *values = tile->memory->values.whole[0] + ORIGIN + y * PITCH;
+    struct dn_nlm_terms terms;
+    int n = 0;
+    for (const struct offset *o = offsets; o < offsets + count; o++) {
+        terms.weight[n] = weights_of(o, y) - o->left;
+        terms.value[n++] = values + o->y * PITCH + o->x;
+        if (paired) {
+            terms.weight[n] = weights_of(o, y - o->y) - o->left - o->x;
+            terms.value[n++] = values - o->y * PITCH - o->x;
+        }
+    }
+    for (; n < DN_NLM_TERMS; n++) {
+        terms.weight[n] = tile->memory->zeros;
+        terms.value[n] = values;
+    }
+    const struct dn_nlm_rule *rule = tile->job.rule;
+    rule->gather(&terms, tile->job.search->channels, tile->memory->sums + y * rule->sums_bytes,
+                 dn_align_up(tile->width, LANES));
+}
+
+static void take_offsets(const struct tile *tile, int first, int count, bool paired)
+{
+    struct offset offsets[DN_NLM_TERMS];
+    for (int i = 0; i < count; i++)
+        offsets[i] = start_offset(tile, first + i, paired, i);
+    for (int y = 0; y < tile->height; y++) {
+        for (int i = 0; i < count; i++)
+            slide_columns(tile, &offsets[i], y + tile->job.search->patch_radius,
+                          y > offsets[i].top);
+        for (int i = 0; i < count; i++)
+            weigh_row(tile, &offsets[i], y);
+        gather_row(tile, offsets, count, paired, y);
+    }
+}
+
+static void search_frame(struct tile *tile, int frame)
+{
+    const struct dn_nlm_search *s = tile->job.search;
+    const bool paired = frame == s->centre;
+    if (!paired)
+        stage_guide(tile, tile->memory->other, frame);
+    tile->other = (paired ? tile->memory->own[0] : tile->memory->other[0]) + ORIGIN;
+    stage_values(tile, frame);
+    const int side = 2 * s->search_radius + 1, end = side * side;
+    const int at_once = paired ? DN_NLM_TERMS / 2 : DN_NLM_TERMS;
+    for (int first = paired ? end / 2 + 1 : 0; first < end; first += at_once)
+        take_offsets(tile, first, dn_min(at_once, end - first), paired);
+}
+
+static void filter_tile(const void *context, int index, void *scratch)
+{
+    struct tile tile = {.job = *(const struct job *)context, .memory = scratch};
+    const struct dn_nlm_search *s = tile.job.search;
+    const struct dn_nlm_rule *rule = tile.job.rule;
+    const int across = dn_div_up(s->width, DN_NLM_TILE_WIDTH);
+    tile.x = index % across * DN_NLM_TILE_WIDTH;
+    tile.y = index / across * DN_NLM_TILE_HEIGHT;
+    tile.width = dn_min(s->width - tile.x, DN_NLM_TILE_WIDTH);
+    tile.height = dn_min(s->height - tile.y, DN_NLM_TILE_HEIGHT);
+    memset(tile.memory->zeros, 0, sizeof tile.memory->zeros);
+    memset(tile.memory->sums, 0, tile.height * rule->sums_bytes);
+    stage_guide(&tile, tile.memory->own, s->centre);
+    for (int frame = 0; frame < s->frames; frame++)
+        search_frame(&tile, frame);
+    for (int y = 0; y < tile.height; y++) {
+        const ptrdiff_t at = (ptrdiff_t)(tile.y + y) * s->stride_px + tile.x;
+        for (int c = 0; c < s->channels; c++)
+            if (s->out[c])
+                rule->finish(tile.job.args, tile.memory->sums + y * rule->sums_bytes, c,
+                             s->value[s->centre][c] + at, s->out[c] + at, tile.width);
+    }
+}
+
+void DN_CPU(nlm_search)(struct dn_stream *stream, const struct dn_nlm_search *search,
+                        const struct dn_nlm_rule *rule, const void *args)
+{
+    const int tiles =
+        dn_div_up(search->width, DN_NLM_TILE_WIDTH) * dn_div_up(search->height, DN_NLM_TILE_HEIGHT);
+    dn_cpu_run(stream, tiles, filter_tile, &(struct job){search, rule, args});
+}
