@@ -83,6 +83,10 @@ $(BUILD)/%.o: %.cu
 	$(NVCC_LAUNCHER) $(NVCC) $(NVCC_FLAGS) -MMD -MP -MF $(@:.o=.d) -c $< -o $@
 endif
 
+# Files that DN_EMBED builds into the program.
+EMBEDDED := $(filter-out %.c %.h,$(wildcard src/http/*.* src/http/*/*))
+$(patsubst %.c,$(BUILD)/%.o,$(shell grep -l DN_EMBED src/http/*.c)): $(EMBEDDED)
+
 $(BUILD)/denoised: $(BUILD)/src/cli/main.o $(OBJECTS)
 	$(LINK)
 

@@ -26,6 +26,14 @@ static size_t sequence_length(const unsigned char *text)
     return length;
 }
 
+bool dn_is_utf8(const char *text)
+{
+    for (size_t length; *text; text += length)
+        if (!(length = sequence_length((const unsigned char *)text)))
+            return false;
+    return true;
+}
+
 json_t *dn_json_text(const char *text)
 {
     static const char replacement[3] = "\xef\xbf\xbd";

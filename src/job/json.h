@@ -10,6 +10,8 @@
 #define DN_JSON_COMPACT (JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15))
 #define DN_JSON_PRETTY (JSON_INDENT(2) | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15))
 
+bool dn_is_utf8(const char *text);
+
 /* A string with U+FFFD for each byte that is not valid UTF-8; null for NULL. Use it for file
  * names, tags and messages, on which json_string fails. */
 json_t *dn_json_text(const char *text);
