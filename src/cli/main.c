@@ -7,6 +7,7 @@
 
 // clang-format off
 #define COMMANDS(X) \
+    X(serve) \
     X(devices) \
     X(bench) \
     /* end */
