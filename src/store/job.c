@@ -69,7 +69,7 @@ bool dn_job_id_valid(const char *text)
     return strspn(text, "0123456789abcdef-") == DN_JOB_ID_SIZE - 1 && !text[DN_JOB_ID_SIZE - 1];
 }
 
-static bool find(struct dn_db *db, struct dn_request *request, const char *sql, const char *id)
+static bool find(struct dn_db *db, struct dn_call *request, const char *sql, const char *id)
 {
     if (dn_job_id_valid(id) && dn_db_first(db, sql, DN_ARGS(DN_TEXT(id))))
         return true;
@@ -77,7 +77,7 @@ static bool find(struct dn_db *db, struct dn_request *request, const char *sql, 
     return false;
 }
 
-bool dn_job_reply(struct dn_db *db, struct dn_request *request, const char *id)
+bool dn_job_reply(struct dn_db *db, struct dn_call *request, const char *id)
 {
     if (!find(db, request, "SELECT " DN_JOB_COLUMNS " FROM jobs WHERE id = $1", id))
         return false;
@@ -86,14 +86,14 @@ bool dn_job_reply(struct dn_db *db, struct dn_request *request, const char *id)
     return true;
 }
 
-int dn_job_state(struct dn_db *db, struct dn_request *request, const char *id)
+int dn_job_state(struct dn_db *db, struct dn_call *request, const char *id)
 {
     const char *sql = db->read_only ? "SELECT state FROM jobs WHERE id = $1"
                                     : "SELECT state FROM jobs WHERE id = $1 {lock}";
     return find(db, request, sql, id) ? (int)dn_db_int(db, 0) : -1;
 }
 
-static void get(struct dn_session *session, struct dn_request *request, const void *args)
+static void get(struct dn_session *session, struct dn_call *request, const void *args)
 {
     const struct dn_target *job = args;
     dn_job_reply(&session->db, request, job->id);
@@ -105,7 +105,7 @@ void dn_store_get(struct dn_store *store, const char *id, dn_reply_fn *done, voi
     dn_store_post_target(store, &operation, (struct dn_target){.id = id}, done, context);
 }
 
-static void cancel(struct dn_session *session, struct dn_request *request, const void *args)
+static void cancel(struct dn_session *session, struct dn_call *request, const void *args)
 {
     struct dn_db *db = &session->db;
     const char *id = ((const struct dn_target *)args)->id;
@@ -135,7 +135,7 @@ void dn_store_cancel(struct dn_store *store, const char *id, dn_reply_fn *done, 
     dn_store_post_target(store, &operation, (struct dn_target){.id = id}, done, context);
 }
 
-static void set_priority(struct dn_session *session, struct dn_request *request, const void *args)
+static void set_priority(struct dn_session *session, struct dn_call *request, const void *args)
 {
     struct dn_db *db = &session->db;
     const struct dn_target *job = args;
@@ -158,7 +158,7 @@ void dn_store_set_priority(struct dn_store *store, const char *id, int priority,
                          context);
 }
 
-static void delete_job(struct dn_session *session, struct dn_request *request, const void *args)
+static void delete_job(struct dn_session *session, struct dn_call *request, const void *args)
 {
     const char *id = ((const struct dn_target *)args)->id;
     const int state = dn_job_state(&session->db, request, id);
@@ -188,7 +188,7 @@ void dn_job_add_log(struct dn_db *db, const char *id, const char *lines)
                      DN_ARGS(DN_TEXT(id), DN_INT(part - LOG_PARTS_KEPT)));
 }
 
-static void read_log(struct dn_session *session, struct dn_request *request, const void *args)
+static void read_log(struct dn_session *session, struct dn_call *request, const void *args)
 {
     struct dn_db *db = &session->db;
     const char *id = ((const struct dn_target *)args)->id;
@@ -207,7 +207,7 @@ void dn_store_log(struct dn_store *store, const char *id, dn_reply_fn *done, voi
     dn_store_post_target(store, &operation, (struct dn_target){.id = id}, done, context);
 }
 
-static void read_file(struct dn_session *session, struct dn_request *request, const void *args)
+static void read_file(struct dn_session *session, struct dn_call *request, const void *args)
 {
     struct dn_db *db = &session->db;
     const struct dn_target *file = args;

@@ -2,7 +2,7 @@
 #ifndef DN_STORE_JOB_H
 #define DN_STORE_JOB_H
 
-#include "store/request.h"
+#include "store/call.h"
 
 /* The columns of struct dn_job, in its order. */
 #define DN_JOB_COLUMNS                                                                             \
@@ -22,14 +22,14 @@ struct dn_job dn_job_read(struct dn_db *db);
 void dn_job_write(struct dn_text *text, const struct dn_job *job);
 
 /* Adds the job to the request's body, or refuses the request and returns false. */
-bool dn_job_reply(struct dn_db *db, struct dn_request *request, const char *id);
+bool dn_job_reply(struct dn_db *db, struct dn_call *request, const char *id);
 
 /* Returns the job's state, locking its row if the lane writes, or refuses the request and returns
  * -1. */
-int dn_job_state(struct dn_db *db, struct dn_request *request, const char *id);
+int dn_job_state(struct dn_db *db, struct dn_call *request, const char *id);
 
 /* Puts the job, which has just reached a final state, in the webhook outbox. */
-void dn_job_announce(struct dn_db *db, struct dn_request *request, const char *id);
+void dn_job_announce(struct dn_db *db, struct dn_call *request, const char *id);
 
 /* Adds whole lines to the job's log; NULL adds none. */
 void dn_job_add_log(struct dn_db *db, const char *id, const char *lines);

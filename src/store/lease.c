@@ -26,7 +26,7 @@ static void write_taken(struct dn_db *db, struct dn_text *body)
     dn_text_add(body, "}");
 }
 
-static void claim_next(struct dn_session *session, struct dn_request *request, const void *args)
+static void claim_next(struct dn_session *session, struct dn_call *request, const void *args)
 {
     struct dn_db *db = &session->db;
     const struct dn_claim *claim = args;
@@ -46,7 +46,7 @@ static void claim_next(struct dn_session *session, struct dn_request *request, c
         write_taken(db, &request->body);
 }
 
-static void adopt(struct dn_session *session, struct dn_request *request, const void *args)
+static void adopt(struct dn_session *session, struct dn_call *request, const void *args)
 {
     struct dn_db *db = &session->db;
     const struct dn_claim *claim = args;
@@ -92,7 +92,7 @@ void dn_store_adopt(struct dn_store *store, const struct dn_claim *claim, dn_rep
     }
 
 /* Runs a statement that yields a row only to the job's holder. */
-static bool as_holder(struct dn_db *db, struct dn_request *request, const char *sql,
+static bool as_holder(struct dn_db *db, struct dn_call *request, const char *sql,
                       const struct dn_value *args)
 {
     if (dn_db_first(db, sql, args))
@@ -101,12 +101,12 @@ static bool as_holder(struct dn_db *db, struct dn_request *request, const char *
     return false;
 }
 
-static void refuse_as_canceled(struct dn_request *request)
+static void refuse_as_canceled(struct dn_call *request)
 {
     dn_fail(&request->reply.error, DN_CANCELED, "the job was canceled");
 }
 
-static void renew(struct dn_session *session, struct dn_request *request, const void *args)
+static void renew(struct dn_session *session, struct dn_call *request, const void *args)
 {
     struct dn_db *db = &session->db;
     const struct dn_update *u = args;
@@ -128,7 +128,7 @@ void dn_store_renew(struct dn_store *store, const struct dn_update *update, dn_r
     dn_store_post(store, &operation, update, done, context);
 }
 
-static void put_file(struct dn_session *session, struct dn_request *request, const void *args)
+static void put_file(struct dn_session *session, struct dn_call *request, const void *args)
 {
     struct dn_db *db = &session->db;
     const struct dn_update *u = args;
@@ -148,7 +148,7 @@ void dn_store_put_file(struct dn_store *store, const struct dn_update *update, d
     dn_store_post(store, &operation, update, done, context);
 }
 
-static void record(struct dn_session *session, struct dn_request *request, const void *args)
+static void record(struct dn_session *session, struct dn_call *request, const void *args)
 {
     struct dn_db *db = &session->db;
     const struct dn_update *u = args;
@@ -182,7 +182,7 @@ static bool requeue(struct dn_db *db, const struct dn_update *u)
                                 DN_INT(u->charged), DN_INT(u->suspect), DN_TEXT(u->error)));
 }
 
-static void settle(struct dn_session *session, struct dn_request *request, const void *args)
+static void settle(struct dn_session *session, struct dn_call *request, const void *args)
 {
     struct dn_db *db = &session->db;
     const struct dn_update *u = args;

@@ -48,7 +48,7 @@ static bool read_token(const char *token, int64_t *time_ms, const char **id)
     return dn_job_id_valid(token);
 }
 
-static void list(struct dn_session *session, struct dn_request *request, const void *args)
+static void list(struct dn_session *session, struct dn_call *request, const void *args)
 {
     struct dn_db *db = &session->db;
     const struct dn_listing *l = args;
@@ -91,7 +91,7 @@ void dn_store_list(struct dn_store *store, const struct dn_listing *listing, dn_
     dn_store_post(store, &operation, listing, done, context);
 }
 
-static void summarize(struct dn_session *session, struct dn_request *request, const void *args)
+static void summarize(struct dn_session *session, struct dn_call *request, const void *args)
 {
     (void)args;
     struct dn_db *db = &session->db;
@@ -120,7 +120,7 @@ void dn_store_summary(struct dn_store *store, dn_reply_fn *done, void *context)
     dn_store_post_target(store, &operation, (struct dn_target){0}, done, context);
 }
 
-static void set_paused(struct dn_session *session, struct dn_request *request, const void *args)
+static void set_paused(struct dn_session *session, struct dn_call *request, const void *args)
 {
     const int64_t paused = ((const struct dn_target *)args)->number;
     dn_db_change(&session->db, "UPDATE queue SET paused = $1", DN_ARGS(DN_INT(paused)));

@@ -1,8 +1,8 @@
 /* The nodes that share the queue. */
 #include <stdlib.h>
 
+#include "store/call.h"
 #include "store/lease.h"
-#include "store/request.h"
 
 #define NODE_COLUMNS                                                                               \
     "name, version, presence, draining, started_at, seen_at, lost_at, devices,"                    \
@@ -19,7 +19,7 @@ static void set_webhook_targets(struct dn_db *db, const struct dn_node_report *n
     }
 }
 
-static void report_node(struct dn_session *session, struct dn_request *request, const void *args)
+static void report_node(struct dn_session *session, struct dn_call *request, const void *args)
 {
     (void)request;
     struct dn_db *db = &session->db;
@@ -76,7 +76,7 @@ static void write_node(struct dn_db *db, struct dn_text *body)
     dn_text_add(body, "}");
 }
 
-static void list_nodes(struct dn_session *session, struct dn_request *request, const void *args)
+static void list_nodes(struct dn_session *session, struct dn_call *request, const void *args)
 {
     (void)args;
     struct dn_db *db = &session->db;
@@ -104,7 +104,7 @@ bool dn_node_name_valid(const char *name)
     return *name && !name[strspn(name, allowed)];
 }
 
-static void drain_node(struct dn_session *session, struct dn_request *request, const void *args)
+static void drain_node(struct dn_session *session, struct dn_call *request, const void *args)
 {
     struct dn_db *db = &session->db;
     const struct dn_target *node = args;

@@ -1,7 +1,7 @@
 /* The webhook outbox. */
 #include "store/job.h"
 
-void dn_job_announce(struct dn_db *db, struct dn_request *request, const char *id)
+void dn_job_announce(struct dn_db *db, struct dn_call *request, const char *id)
 {
     request->events |= 1U << DN_STORE_FINISHED;
     if (!dn_db_first(db,
@@ -25,7 +25,7 @@ struct taking {
     int64_t hide_ms;
 };
 
-static void take(struct dn_session *session, struct dn_request *request, const void *args)
+static void take(struct dn_session *session, struct dn_call *request, const void *args)
 {
     struct dn_db *db = &session->db;
     struct dn_text *body = &request->body;
@@ -60,7 +60,7 @@ void dn_store_webhooks_take(struct dn_store *store, const char *url, int limit, 
     dn_store_post(store, &operation, &(struct taking){url, limit, hide_ms}, done, context);
 }
 
-static void settle(struct dn_session *session, struct dn_request *request, const void *args)
+static void settle(struct dn_session *session, struct dn_call *request, const void *args)
 {
     (void)request;
     struct dn_db *db = &session->db;

@@ -1,6 +1,6 @@
 /* Retention: finished jobs, nodes that are long gone, and deliveries that nobody takes. */
+#include "store/call.h"
 #include "store/lease.h"
-#include "store/request.h"
 
 enum {
     BATCH = 100, /* few enough that the submissions sharing its commit are not held up */
@@ -8,7 +8,7 @@ enum {
     WEBHOOK_KEEP_MS = NODE_KEEP_MS
 };
 
-static void prune(struct dn_session *session, struct dn_request *request, const void *args)
+static void prune(struct dn_session *session, struct dn_call *request, const void *args)
 {
     struct dn_db *db = &session->db;
     const struct dn_retention *retention = args;

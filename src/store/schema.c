@@ -1,6 +1,6 @@
 /* The tables. A change is a new step at the end; a released step is never edited.
  * Times are milliseconds since 1970 by the database's clock. */
-#include "store/request.h"
+#include "store/call.h"
 
 const char *const dn_schema_steps[] = {
     "CREATE TABLE jobs ("

@@ -4,13 +4,13 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "store/call.h"
 #include "store/lease.h"
-#include "store/request.h"
 
 static const double reconnect_pause_seconds = 0.25;
 
 struct request_list {
-    struct dn_request *first, *last;
+    struct dn_call *first, *last;
 };
 
 struct lane {
@@ -70,7 +70,7 @@ static enum dn_status connect_lane(struct lane *lane)
     return db->error.status;
 }
 
-static void clear_reply(struct dn_request *request)
+static void clear_reply(struct dn_call *request)
 {
     dn_text_clear(&request->body);
     request->events = 0;
@@ -79,8 +79,7 @@ static void clear_reply(struct dn_request *request)
 }
 
 /* Runs the requests from first up to, but not including, end. */
-static enum dn_status transact(struct lane *lane, struct dn_request *first,
-                               const struct dn_request *end)
+static enum dn_status transact(struct lane *lane, struct dn_call *first, const struct dn_call *end)
 {
     struct dn_db *db = &lane->session.db;
     const bool was_connected = db->handle;
@@ -89,7 +88,7 @@ static enum dn_status transact(struct lane *lane, struct dn_request *first,
     /* An idle connection shows that the server restarted only when it is next used. */
     if (was_connected && !db->handle && !connect_lane(lane))
         dn_db_begin(db);
-    for (struct dn_request *r = first; r != end && !db->error.status; r = r->next) {
+    for (struct dn_call *r = first; r != end && !db->error.status; r = r->next) {
         clear_reply(r);
         r->operation->run(&lane->session, r, r->args);
     }
@@ -106,12 +105,12 @@ static void note_health(struct lane *lane)
     lane->failing = error->status;
 }
 
-static void run_batch(struct lane *lane, struct dn_request *first)
+static void run_batch(struct lane *lane, struct dn_call *first)
 {
     const enum dn_status status = transact(lane, first, NULL);
     /* One request, or a deadlock between nodes, may have spoilt it for the rest. But after a lost
      * connection the commit may have happened, and then nothing may be run again. */
-    for (struct dn_request *r = first; status && r; r = r->next) {
+    for (struct dn_call *r = first; status && r; r = r->next) {
         if (lane->session.db.handle && !transact(lane, r, r->next))
             continue;
         clear_reply(r);
@@ -141,7 +140,7 @@ static void serve_lane(void *argument)
     }
 }
 
-static void deliver(struct dn_request *request)
+static void deliver(struct dn_call *request)
 {
     struct dn_reply *reply = &request->reply;
     if (request->body.failed)
@@ -160,10 +159,10 @@ static void deliver_completed(uv_async_t *completion)
 {
     struct dn_store *store = completion->data;
     uv_mutex_lock(&store->mutex);
-    struct dn_request *request = list_take(&store->completed).first;
+    struct dn_call *request = list_take(&store->completed).first;
     uv_mutex_unlock(&store->mutex);
     unsigned events = 0;
-    for (struct dn_request *next; request; request = next) {
+    for (struct dn_call *next; request; request = next) {
         next = request->next;
         events |= request->events;
         deliver(request);
@@ -184,15 +183,15 @@ static const char *copied_source(const struct dn_copied *copied, const char *arg
 }
 
 /* One allocation holds the request, its arguments and what they point to. */
-static struct dn_request *request_new(const struct dn_operation *operation, const void *args)
+static struct dn_call *request_new(const struct dn_operation *operation, const void *args)
 {
-    size_t total = sizeof(struct dn_request) + operation->args_size, size;
+    size_t total = sizeof(struct dn_call) + operation->args_size, size;
     for (const struct dn_copied *copied = operation->copied; copied->used; copied++)
         total += copied_source(copied, args, &size) ? size : 0;
-    struct dn_request *request = malloc(total);
+    struct dn_call *request = malloc(total);
     if (!request)
         return NULL;
-    *request = (struct dn_request){.operation = operation};
+    *request = (struct dn_call){.operation = operation};
     char *end = mempcpy(request->args, args, operation->args_size);
     for (const struct dn_copied *copied = operation->copied; copied->used; copied++) {
         const char *source = copied_source(copied, args, &size);
@@ -207,7 +206,7 @@ static struct dn_request *request_new(const struct dn_operation *operation, cons
 void dn_store_post(struct dn_store *store, const struct dn_operation *operation, const void *args,
                    dn_reply_fn *done, void *context)
 {
-    struct dn_request *request = store->stopping ? NULL : request_new(operation, args);
+    struct dn_call *request = store->stopping ? NULL : request_new(operation, args);
     if (!request) {
         struct dn_reply reply = {0};
         if (store->stopping)

@@ -59,7 +59,7 @@ static bool same_request(const char *a, const char *b)
 }
 
 /* Answers the request if its key has been used before. */
-static bool replay(struct dn_db *db, struct dn_request *request, const struct dn_submission *s)
+static bool replay(struct dn_db *db, struct dn_call *request, const struct dn_submission *s)
 {
     if (!s->idempotency_key ||
         !dn_db_first(
@@ -77,8 +77,7 @@ static bool replay(struct dn_db *db, struct dn_request *request, const struct dn
     return true;
 }
 
-static bool insert(struct dn_session *session, struct dn_request *request,
-                   const struct new_job *new)
+static bool insert(struct dn_session *session, struct dn_call *request, const struct new_job *new)
 {
     struct dn_db *db = &session->db;
     const struct dn_submission *s = &new->submission;
@@ -115,7 +114,7 @@ static void refuse_output(struct dn_db *db, const struct new_job *new, struct dn
     strcpy(err->pointer, "/output"); // NOLINT(clang-analyzer-security.insecureAPI.strcpy)
 }
 
-static void submit(struct dn_session *session, struct dn_request *request, const void *args)
+static void submit(struct dn_session *session, struct dn_call *request, const void *args)
 {
     const struct new_job *new = args;
     struct dn_error *err = &request->reply.error;
@@ -163,7 +162,7 @@ void dn_store_submit(struct dn_store *store, const struct dn_submission *submiss
     dn_store_post(store, &operation, &new, done, context);
 }
 
-static void submit_again(struct dn_session *session, struct dn_request *request, const char *id)
+static void submit_again(struct dn_session *session, struct dn_call *request, const char *id)
 {
     struct dn_db *db = &session->db;
     if (!dn_db_first(
@@ -192,7 +191,7 @@ static void submit_again(struct dn_session *session, struct dn_request *request,
     dn_text_clear(&key);
 }
 
-static void retry(struct dn_session *session, struct dn_request *request, const void *args)
+static void retry(struct dn_session *session, struct dn_call *request, const void *args)
 {
     const char *id = ((const struct dn_target *)args)->id;
     const int state = dn_job_state(&session->db, request, id);

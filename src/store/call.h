@@ -1,6 +1,6 @@
 /* Inside the store: an operation, and the request that carries it to a database thread. */
-#ifndef DN_STORE_REQUEST_H
-#define DN_STORE_REQUEST_H
+#ifndef DN_STORE_CALL_H
+#define DN_STORE_CALL_H
 
 #include "store/db.h"
 #include "store/store.h"
@@ -35,8 +35,8 @@ struct dn_session {
     uint64_t last_id_stamp;
 };
 
-struct dn_request {
-    struct dn_request *next;
+struct dn_call {
+    struct dn_call *next;
     const struct dn_operation *operation;
     dn_reply_fn *done;
     void *context;
@@ -49,7 +49,7 @@ struct dn_request {
 /* run shares its transaction with other requests, and may be rolled back and called again. So it
  * refuses, through request->reply.error, only before it has changed anything. */
 struct dn_operation {
-    void (*run)(struct dn_session *session, struct dn_request *request, const void *args);
+    void (*run)(struct dn_session *session, struct dn_call *request, const void *args);
     enum dn_lane_name lane;
     size_t args_size;
     /* The pointers in args to what must be copied, up to the first empty entry. */
