@@ -4,12 +4,17 @@
 #include <string.h>
 
 #include "cli/command.h"
+#include "cli/show.h"
 
 // clang-format off
 #define COMMANDS(X) \
     X(serve) \
     X(devices) \
     X(bench) \
+    X(submit) \
+    X(status) \
+    X(cancel) \
+    X(openapi) \
     /* end */
 // clang-format on
 
@@ -35,9 +40,7 @@ static void print_commands(FILE *out)
 static void print_error(const struct dn_error *err)
 {
     fprintf(stderr, "denoised: %s: ", dn_status_info(err->status)->code);
-    /* A file name may hold a terminal's control codes. */
-    for (const char *c = err->message; *c; c++)
-        fputc((unsigned char)*c < ' ' || *c == 0x7f ? '?' : *c, stderr);
+    dn_print_text(stderr, err->message);
     fputc('\n', stderr);
 }
 

@@ -18,6 +18,6 @@ static enum dn_status print_contract(const struct dn_args *args, struct dn_error
 
 const struct dn_command dn_command_openapi = {
     .name = "openapi",
-    .help = "Prints the HTTP API's contract, in OpenAPI 3.1",
+    .help = "Print the HTTP API's contract, in OpenAPI 3.1",
     .run = print_contract,
 };

@@ -93,20 +93,31 @@ json_t *dn_problem_to_json(const struct dn_error *err)
                      *err->pointer ? dn_json_text(err->pointer) : NULL);
 }
 
-static const char *text_member(const json_t *object, const char *name)
+const char *dn_member_text(const json_t *object, const char *name)
 {
     const char *text = json_string_value(json_object_get(object, name));
     return text ? text : "";
+}
+
+int64_t dn_member_int(const json_t *object, const char *name)
+{
+    return json_integer_value(json_object_get(object, name));
+}
+
+bool dn_member_bool(const json_t *object, const char *name)
+{
+    const json_t *value = json_object_get(object, name);
+    return json_is_true(value);
 }
 
 enum dn_status dn_problem_from_json(const json_t *problem, struct dn_error *err)
 {
     enum dn_status found = DN_IO_ERROR;
     for (enum dn_status status = DN_OK + 1; status < DN_STATUS_COUNT; status++)
-        if (!strcmp(dn_status_info(status)->code, text_member(problem, "code")))
+        if (!strcmp(dn_status_info(status)->code, dn_member_text(problem, "code")))
             found = status;
-    dn_fail(err, found, "%s", text_member(problem, "detail"));
-    snprintf(err->pointer, sizeof err->pointer, "%s", text_member(problem, "pointer"));
+    dn_fail(err, found, "%s", dn_member_text(problem, "detail"));
+    snprintf(err->pointer, sizeof err->pointer, "%s", dn_member_text(problem, "pointer"));
     return found;
 }
 

@@ -19,6 +19,11 @@ json_t *dn_json_text(const char *text);
 /* An integer if the value is whole, and null if it is not finite. */
 json_t *dn_json_number(double value);
 
+/* Members of an object: "", 0 or false when absent or of another type. */
+const char *dn_member_text(const json_t *object, const char *name);
+int64_t dn_member_int(const json_t *object, const char *name);
+bool dn_member_bool(const json_t *object, const char *name);
+
 /* Skips a byte-order mark and refuses duplicate keys. On failure returns NULL, with
  * DN_INVALID_JSON and the line and column. */
 json_t *dn_json_parse(const char *text, size_t size, struct dn_error *err);

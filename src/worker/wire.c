@@ -7,23 +7,6 @@ struct header {
     uint32_t json_size, data_size;
 };
 
-const char *dn_member_text(const json_t *object, const char *name)
-{
-    const char *text = json_string_value(json_object_get(object, name));
-    return text ? text : "";
-}
-
-int64_t dn_member_int(const json_t *object, const char *name)
-{
-    return json_integer_value(json_object_get(object, name));
-}
-
-bool dn_member_bool(const json_t *object, const char *name)
-{
-    const json_t *value = json_object_get(object, name);
-    return json_is_true(value);
-}
-
 bool dn_wire_pack(struct dn_text *out, json_t *json, const void *data, size_t size)
 {
     char *text = json_dumps(json, JSON_COMPACT);

@@ -8,8 +8,7 @@
 #ifndef DN_WORKER_WIRE_H
 #define DN_WORKER_WIRE_H
 
-#include <jansson.h>
-
+#include "job/json.h"
 #include "store/text.h"
 
 enum {
@@ -35,10 +34,5 @@ bool dn_wire_pack(struct dn_text *out, json_t *json, const void *data, size_t si
 /* Adds bytes to those pending and hands over each whole message. False on nonsense. */
 bool dn_wire_feed(struct dn_text *pending, const char *bytes, size_t size, dn_message_fn *receive,
                   void *context);
-
-/* Members of an object: "", 0 or false when absent or of another type. */
-const char *dn_member_text(const json_t *object, const char *name);
-int64_t dn_member_int(const json_t *object, const char *name);
-bool dn_member_bool(const json_t *object, const char *name);
 
 #endif
