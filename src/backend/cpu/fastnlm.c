@@ -6,13 +6,12 @@ static void weigh(const void *context, const int32_t *a, const int32_t *b, const
                   void *row, int count)
 {
     const struct dn_fastnlm_args *args = context;
-    const uint32_t *restrict table = args->table, last = args->last, shift = args->shift;
+    const uint32_t *restrict table = args->table, shift = args->shift;
     uint32_t *restrict weights = row;
+    const int last = args->last;
 #pragma omp simd
-    for (int x = 0; x < count; x++) {
-        const uint32_t index = (uint32_t)dn_nlm_add(a[x], b[x], c[x]) >> shift;
-        weights[x] = table[(int)(index < last ? index : last)];
-    }
+    for (int x = 0; x < count; x++)
+        weights[x] = table[dn_min((dn_nlm_add(a[x], b[x], c[x]) & INT32_MAX) >> shift, last)];
 }
 
 DN_INLINE void add_to(void *sums, int index, uint64_t amount, bool wide)
