@@ -3,6 +3,7 @@
 #include "launch.cuh"
 
 #include "kernel/3dnr.h"
+#include "run.cuh"
 
 constexpr int SIDE = DN_3DNR_SIDE, SAMPLES = DN_3DNR_SAMPLES;
 constexpr int COLUMNS = 16, ROWS = 8, THREADS = COLUMNS * ROWS;
@@ -35,8 +36,9 @@ static __device__ float4 read_four(const float *at)
 
 static __device__ float4 read_four(const uint16_t *at)
 {
-    const ushort4 codes = __ldg(reinterpret_cast<const ushort4 *>(at));
-    return make_float4(codes.x, codes.y, codes.z, codes.w);
+    const uint2 codes = __ldg(reinterpret_cast<const uint2 *>(at));
+    return make_float4(dn_code_to_float(codes.x & 0xffff), dn_code_to_float(codes.x >> 16),
+                       dn_code_to_float(codes.y & 0xffff), dn_code_to_float(codes.y >> 16));
 }
 
 /* Reads the nearest block that starts inside the plane, then repeats its edge where need be. */
@@ -127,9 +129,8 @@ static __device__ void store(const block<PLANES> &mean, const dn_nr3d_args &args
         if (x >= group.width || y >= group.height)
             continue;
         const float4 line = mean.line(i);
-        *reinterpret_cast<ushort4 *>(dn_row(&args.out.plane[p], y) + x) =
-            make_ushort4(dn_round_code(line.x, args.peak), dn_round_code(line.y, args.peak),
-                         dn_round_code(line.z, args.peak), dn_round_code(line.w, args.peak));
+        *reinterpret_cast<uint2 *>(dn_row(&args.out.plane[p], y) + x) = {
+            dn_code_pair(line.x, line.y), dn_code_pair(line.z, line.w)};
         if (args.next[p])
             *reinterpret_cast<float4 *>(args.next[p] + (y * args.in[0].plane[p].stride_px + x)) =
                 line;
@@ -149,7 +150,7 @@ static __device__ void filter_tile(staged_tile &tile, const dn_nr3d_args &args, 
             own = staged_block<PLANES>(tile, centre);
 #pragma unroll 1
         for (int b = centre - PITCH; b <= centre + PITCH; b += PITCH)
-#pragma unroll
+#pragma unroll(PLANES == 1 ? 3 : 1)
             for (int dx = -1; dx <= 1; dx++)
                 total += add_candidate(pull, own, tile, b + dx);
         __syncthreads();

@@ -6,7 +6,7 @@
 #include "filter/group.h"
 
 /* The gain setting for each unit of the measured noise's variance. */
-static const double GAIN_PER_VARIANCE = 1.0 / 400;
+static const double GAIN_PER_VARIANCE = 1.0 / 450;
 /* libXCam's own constants. */
 static const double GAIN_OFFSET = 0.0001, GAIN_SCALE = 5, GRADIENT_SCALE = 0.00098039;
 /* Here a difference of one code already has no weight, and every product still fits a float. */

@@ -7,7 +7,6 @@
 
 /* The noise setting, times 255, for each code of measured noise. */
 static const double NOISE_PER_SIGMA = 6;
-static const double SMOOTH_SHARE = 0.79;
 /* Here a difference of one code already has no weight, and every square still fits a float. */
 static const double MAX_SCALE = 16;
 
@@ -59,15 +58,12 @@ static enum dn_status open_knn(void *state, const struct dn_filter_setup *setup,
     (void)err;
     struct knn *knn = state;
     const struct knn_options *options = (const void *)setup->denoise->options;
-    const int area = (2 * options->radius + 1) * (2 * options->radius + 1);
     knn->setup = setup;
     knn->args = (struct dn_knn_args){
         .groups = dn_groups_of(setup),
-        .falloff = (float)(M_LOG2E / area),
         .radius = options->radius,
         .peak = dn_format_peak(&setup->format),
-        .smooth_count = (int)(SMOOTH_SHARE * area) + 1,
-        .lerp = (float)options->lerp,
+        .share = {(float)options->lerp, (float)(1 - options->lerp)},
         .diagnostic = options->diagnostic,
         .format = setup->format,
     };

@@ -10,28 +10,24 @@ enum {
 
 /* A neighbour counts as alike when its weight is above 0.02, which is 2 to the minus this. */
 #define DN_KNN_ALIKE_EXPONENT 5.6438562f
+#define DN_KNN_AREA(radius) ((2 * (radius) + 1) * (2 * (radius) + 1))
+#define DN_KNN_FALLOFF(radius) (1.44269504f / DN_KNN_AREA(radius))
+/* A pixel with this many alike, itself included, is in a smooth area. */
+#define DN_KNN_SMOOTH_COUNT(radius) (79 * DN_KNN_AREA(radius) / 100 + 1)
 
 struct dn_knn_args {
     struct dn_frame in, out;
     struct dn_groups groups;
     /* For each group: a weight is 2^-(falloff * |offset|^2 + sum of (scale * difference)^2). */
     float scale[DN_MAX_GROUPS];
-    float falloff;
     int radius, peak;
-    int smooth_count; /* a pixel with this many alike, itself included, is in a smooth area */
-    float lerp;
+    float share[2]; /* of the way to the weighted mean that an edge goes, and a smooth area */
 
     /* With diagnostic, the one group's decisions are painted into every plane of format. */
     bool diagnostic;
     struct dn_format format;
     uint16_t paint[2][DN_MAX_PLANES]; /* for an edge, and for a smooth area */
 };
-
-/* How much of the way to the weighted mean a pixel goes. */
-DN_INLINE float dn_knn_share(float lerp, bool smooth)
-{
-    return lerp + (float)smooth * (1 - 2 * lerp);
-}
 
 /* A chroma sample takes the colour of the first luma sample that it covers. */
 DN_INLINE void dn_knn_paint(const struct dn_knn_args *args, int x, int y, bool smooth)

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "backend/cpu.h"
+#include "backend/cpu/rows.h"
 
 enum {
     SIDE = DN_3DNR_SIDE,
@@ -186,12 +187,7 @@ static void filter_tile(const void *context, int index, void *scratch)
     const struct dn_group_tile at =
         dn_groups_tile(&args->groups, COLUMNS * SIDE, ROWS * SIDE, index);
     const struct work work = {args, &args->groups.group[at.group], at, scratch};
-    if (work.group->planes == 1)
-        filter_rows(&work, 1);
-    else if (work.group->planes == 2)
-        filter_rows(&work, 2);
-    else
-        filter_rows(&work, 3);
+    DN_WITH_CHANNELS(work.group->planes, filter_rows, &work);
 }
 
 void DN_CPU(nr3d)(struct dn_stream *stream, const struct dn_nr3d_args *args)

@@ -3,6 +3,7 @@
 #include "kernel/knn.h"
 
 #include "backend/cpu.h"
+#include "backend/cpu/rows.h"
 
 enum {
     MARGIN = 8, /* columns on each side of a tile; what is summed in them is never used */
@@ -21,26 +22,14 @@ struct tile {
     int alike[AREA];
 };
 
-static void load_row(float *restrict to, const struct dn_plane *plane, int left, int y, float scale)
-{
-    const uint16_t *restrict from = dn_row(plane, dn_clamp(y, 0, plane->height - 1));
-    const int begin = dn_max(-left, 0), end = dn_min(plane->width - left, PITCH);
-#pragma omp simd
-    for (int x = begin; x < end; x++)
-        to[x] = (float)from[left + x] * scale;
-    for (int x = 0; x < begin; x++)
-        to[x] = to[begin];
-    for (int x = end; x < PITCH; x++)
-        to[x] = to[end - 1];
-}
-
 static void start_tile(struct tile *tile, const struct dn_knn_args *args, struct dn_group_tile at)
 {
     const struct dn_group *group = &args->groups.group[at.group];
     for (int c = 0; c < group->planes; c++) {
         for (int y = -args->radius - 1; y <= TILE_HEIGHT + args->radius; y++)
-            load_row(tile->sample[c] + HALO + y * PITCH, &args->in.plane[group->first + c],
-                     at.x - MARGIN, at.y + y, args->scale[at.group]);
+            dn_cpu_load_row(tile->sample[c] + HALO + y * PITCH, PITCH,
+                            &args->in.plane[group->first + c], at.x - MARGIN, at.y + y,
+                            args->scale[at.group]);
         memset(tile->pull[c], 0, sizeof tile->pull[c]);
     }
 #pragma omp simd
@@ -85,7 +74,7 @@ DN_INLINE void search(struct tile *tile, const struct dn_knn_args *args, int pla
     for (int dy = 0; dy <= args->radius; dy++) {
         for (int dx = dy ? -args->radius : 1; dx <= args->radius; dx++) {
             const int offset = dy * PITCH + dx;
-            const float distance = args->falloff * (float)(dx * dx + dy * dy);
+            const float distance = DN_KNN_FALLOFF(args->radius) * (float)(dx * dx + dy * dy);
             memset(tile->weight + HALO - dy * PITCH - MARGIN, 0, MARGIN * sizeof(float));
             for (int y = -dy; y <= TILE_HEIGHT; y++) {
                 if (y < TILE_HEIGHT)
@@ -100,12 +89,13 @@ DN_INLINE void search(struct tile *tile, const struct dn_knn_args *args, int pla
 static void store_row(uint16_t *restrict to, const struct tile *restrict tile, int c, int begin,
                       int width, const struct dn_knn_args *args, float unscale)
 {
-    const int smooth_count = args->smooth_count, peak = args->peak;
-    const float lerp = args->lerp;
+    const int smooth_count = DN_KNN_SMOOTH_COUNT(args->radius), peak = args->peak;
+    const float at_edge = args->share[false], more = args->share[true] - at_edge;
 #pragma omp simd
     for (int x = 0; x < width; x++) {
         const int i = begin + x;
-        const float share = dn_knn_share(lerp, tile->alike[i] >= smooth_count) / tile->total[i];
+        const float share =
+            (at_edge + more * (float)(tile->alike[i] >= smooth_count)) / tile->total[i];
         to[x] =
             dn_round_code((tile->sample[c][HALO + i] + share * tile->pull[c][i]) * unscale, peak);
     }
@@ -121,7 +111,7 @@ static void store_tile(const struct tile *tile, const struct dn_knn_args *args,
         if (args->diagnostic) {
             for (int x = 0; x < width; x++)
                 dn_knn_paint(args, at.x + x, at.y + y,
-                             tile->alike[begin + x] >= args->smooth_count);
+                             tile->alike[begin + x] >= DN_KNN_SMOOTH_COUNT(args->radius));
         } else {
             for (int c = 0; c < group->planes; c++)
                 store_row(dn_row(&args->out.plane[group->first + c], at.y + y) + at.x, tile, c,
@@ -136,12 +126,7 @@ static void filter_tile(const void *context, int index, void *scratch)
     const struct dn_group_tile at = dn_groups_tile(&args->groups, TILE_WIDTH, TILE_HEIGHT, index);
     const int planes = args->groups.group[at.group].planes;
     start_tile(scratch, args, at);
-    if (planes == 1)
-        search(scratch, args, 1);
-    else if (planes == 2)
-        search(scratch, args, 2);
-    else
-        search(scratch, args, 3);
+    DN_WITH_CHANNELS(planes, search, scratch, args);
     store_tile(scratch, args, at);
 }
 
