@@ -11,10 +11,13 @@ enum {
     SAMPLES = DN_3DNR_SAMPLES,
     COLUMNS = 48, /* of blocks in a tile */
     ROWS = 32,
+    LANES = __BIGGEST_ALIGNMENT__ / sizeof(float), /* in a vector register */
     PITCH = COLUMNS + 16,
     LEAD = 8, /* blocks before the tile's own; only the last is searched */
     CANDIDATES = 9 * DN_3DNR_MAX_FRAMES,
 };
+
+typedef float lanes __attribute__((vector_size(LANES * sizeof(float)), aligned(4), may_alias));
 
 struct block_row {
     float sample[DN_MAX_PLANES][SAMPLES][PITCH];
@@ -108,22 +111,26 @@ DN_INLINE void weigh(float (*restrict weight)[COLUMNS], const struct block_row *
     }
 }
 
-/* Sample k of each block's weighted mean. */
-static void average(float *restrict mean, const struct tile *restrict tile,
-                    const struct block_row *const *rows, int count, int c, int k)
+/* Line j of each block's weighted mean. The sums stay in registers, a vector of blocks at a time.
+ */
+static void average(struct tile *restrict tile, const struct block_row *const *rows, int count,
+                    int c, int j)
 {
-    float sum[COLUMNS] = {0};
-    for (int r = 0; r < count; r++) {
-        const float *restrict found = rows[r]->sample[c][k] + LEAD;
-#pragma omp simd
-        for (int b = 0; b < COLUMNS; b++)
-            sum[b] += tile->weight[3 * r][b] * found[b - 1] +
-                      tile->weight[3 * r + 1][b] * found[b] +
-                      tile->weight[3 * r + 2][b] * found[b + 1];
+    for (int first = 0; first < COLUMNS; first += LANES) {
+        lanes sum[SIDE] = {0};
+        for (int n = 0; n < count; n++) {
+            DN_UNROLL
+            for (int dx = -1; dx <= 1; dx++) {
+                const lanes weight = *(const lanes *)&tile->weight[3 * n + 1 + dx][first];
+                DN_UNROLL
+                for (int i = 0; i < SIDE; i++)
+                    sum[i] += weight *
+                              *(const lanes *)&rows[n]->sample[c][j * SIDE + i][LEAD + first + dx];
+            }
+        }
+        for (int i = 0; i < SIDE; i++)
+            *(lanes *)&tile->mean[i][first] = sum[i] * *(const lanes *)&tile->inverse_total[first];
     }
-#pragma omp simd
-    for (int b = 0; b < COLUMNS; b++)
-        mean[b] = sum[b] * tile->inverse_total[b];
 }
 
 static void store_line(const struct work *work, int p, int y)
@@ -163,8 +170,7 @@ DN_INLINE void filter_row(const struct work *work, int planes, int row)
         tile->inverse_total[b] = 1 / total[b];
     for (int c = 0; c < planes; c++) {
         for (int j = 0; j < dn_min(work->group->height - top, SIDE); j++) {
-            for (int i = 0; i < SIDE; i++)
-                average(tile->mean[i], tile, rows, count, c, j * SIDE + i);
+            average(tile, rows, count, c, j);
             store_line(work, work->group->first + c, top + j);
         }
     }
