@@ -129,6 +129,15 @@ template <typename Team> static __global__ void track(const __grid_constant__ dn
         track_cell(Team{}, &args, blockIdx.y, cell % field.columns, cell / field.columns);
 }
 
+template <typename Team>
+static __global__ void similar(const __grid_constant__ dn_similar_args args)
+{
+    const int cell = (blockIdx.x * THREADS + threadIdx.x) / Team::LANES;
+    const dn_field &field = args.found[0];
+    if (cell < field.columns * field.rows)
+        similar_cell(Team{}, &args, cell % field.columns, cell / field.columns);
+}
+
 using usual_team = team<16, 1>;
 using any_team = team<0, 1>;
 using quick_team = team<16, 4>; /* for levels too small to fill the GPU */
@@ -151,6 +160,13 @@ void dn_cuda_track(dn_stream *stream, const dn_track_args *args)
     const int cells = args->found[0].columns * args->found[0].rows;
     dn_launch(stream, args->block == 16 ? track<usual_team> : track<any_team>,
               dim3(dn_div_up(cells, THREADS / usual_team::LANES), 2), THREADS, 0, *args);
+}
+
+void dn_cuda_similar(dn_stream *stream, const dn_similar_args *args)
+{
+    const int cells = args->found[0].columns * args->found[0].rows;
+    dn_launch(stream, similar<any_team>, dn_div_up(cells, THREADS / any_team::LANES), THREADS, 0,
+              *args);
 }
 
 /* A thread owns 8 pixels of level 0, its border included. */

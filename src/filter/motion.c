@@ -47,6 +47,14 @@ struct dn_field dn_motion_new_field(const struct dn_motion *motion, struct dn_ar
     return motion ? new_field(motion, arena, 0) : (struct dn_field){0};
 }
 
+struct dn_motion_setup dn_motion_usual(const struct dn_format *format, int frames)
+{
+    const bool large = dn_min(format->width, format->height) > 1500;
+    return (struct dn_motion_setup){format->width,       format->height,  format->depth,
+                                    .block = 16,         .step = 8,       .radius = 4,
+                                    .levels = 5 + large, .frames = frames};
+}
+
 struct dn_motion *dn_motion_open(struct dn_arena *arena, const struct dn_motion_setup *setup)
 {
     struct dn_motion *m = dn_arena_host(arena, sizeof *m + setup->frames * sizeof *m->frames);
@@ -127,4 +135,13 @@ void dn_motion_track(struct dn_motion *m, int64_t number, int64_t first, int cou
                                         : frame_of(m, first + k)->links[FORWARD].data;
     }
     DN_RUN(m->stream, track, &args);
+}
+
+void dn_motion_similar(struct dn_motion *m, int64_t number, int count,
+                       const struct dn_field *fields)
+{
+    struct dn_similar_args args = {
+        .frame = frame_of(m, number)->levels[0], .count = count, .block = m->setup.block};
+    memcpy(args.found, fields, count * sizeof *fields);
+    DN_RUN(m->stream, similar, &args);
 }

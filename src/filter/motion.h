@@ -17,6 +17,9 @@ struct dn_motion_setup {
     bool forward_only; /* tracks will only go to later frames, which halves the work */
 };
 
+/* Cells of 8 pixels, which dn_follow needs, and a reach of about 80 pixels a frame at 1080p. */
+struct dn_motion_setup dn_motion_usual(const struct dn_format *format, int frames);
+
 /* NULL, with the error in the arena's stream, on failure. */
 struct dn_motion *dn_motion_open(struct dn_arena *arena, const struct dn_motion_setup *setup);
 
@@ -33,5 +36,9 @@ void dn_motion_add(struct dn_motion *motion, int64_t number, const struct dn_pla
  */
 void dn_motion_track(struct dn_motion *motion, int64_t number, int64_t first, int count,
                      const struct dn_field *fields);
+
+/* Fills count fields, at most DN_MAX_SIMILAR, with the likest other places in the same frame. */
+void dn_motion_similar(struct dn_motion *motion, int64_t number, int count,
+                       const struct dn_field *fields);
 
 #endif

@@ -4,9 +4,10 @@
 
 #include "backend/arena.h"
 #include "kernel/profile.h"
+#include "kernel/sample.h"
 
 enum {
-    DN_NOISE_FRAMES = 8
+    DN_NOISE_FRAMES = DN_SAMPLE_FRAMES
 };
 
 struct dn_noise {

@@ -7,6 +7,7 @@
 
 enum {
     MAX_CELLS = 2304,
+    FEWEST_CELLS = 12, /* below this, chance alone would make cuts */
     GRAIN_HISTORY = 8,
     PATCH = 6, /* cells on a side of what is matched between thumbnails */
     REACH = 3, /* cells that a patch may have moved */
@@ -195,8 +196,9 @@ struct dn_verdict dn_scenes_judge(struct dn_scenes *s)
     if (number) {
         const struct dn_cell *before = s->ring[(number - 1) % s->ring_size].cells;
         verdict.likeness = likeness(s, now, before, verdict.grain);
-        verdict.cut = !verdict.likeness && (content_changed(s, now, before, verdict.grain) ||
-                                            noise_jumped(s, verdict.grain));
+        verdict.cut =
+            !verdict.likeness && s->columns * s->rows >= FEWEST_CELLS &&
+            (content_changed(s, now, before, verdict.grain) || noise_jumped(s, verdict.grain));
     }
     if (verdict.cut)
         s->grain_count = 0;

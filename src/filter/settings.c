@@ -8,6 +8,7 @@
 
 // clang-format off
 #define FILTERS(X) \
+    X(collab) \
     X(nlmeans) \
     X(fastnlm) \
     X(knn) \

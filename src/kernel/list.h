@@ -5,6 +5,10 @@
 // clang-format off
 #define DN_KERNELS(X) \
     X(survey) \
+    X(similar) \
+    X(groups) \
+    X(finish) \
+    X(sample) \
     X(pyramid) \
     X(match) \
     X(track) \

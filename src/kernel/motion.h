@@ -6,6 +6,7 @@
 
 enum {
     DN_MAX_TRACK = 17,
+    DN_MAX_SIMILAR = 7,
     DN_MAX_LEVELS = 6,
     DN_LEVEL_BORDER_PX = 48, /* room for the largest window, wholly outside, and a word more */
 };
@@ -61,11 +62,41 @@ DN_INLINE uint8_t dn_level_mean(int sum, int level)
     return (uint8_t)((sum + (1 << 2 * level) / 2) >> 2 * level);
 }
 
+/* Within one frame, the places that look most like each cell, best first. */
+struct dn_similar_args {
+    struct dn_level frame;
+    struct dn_field found[DN_MAX_SIMILAR];
+    int count, block;
+};
+
 /* The vector of a cell, or of the nearest one that exists. */
 DN_INLINE struct dn_vector dn_field_cell(const struct dn_field *field, int column, int row)
 {
     return field->data[dn_clamp(row, 0, field->rows - 1) * field->columns +
                        dn_clamp(column, 0, field->columns - 1)];
+}
+
+struct dn_place {
+    int x, y;
+};
+
+/* Divides by 2^shift to the nearest whole number, with halves going toward 0. */
+DN_INLINE int dn_scale_vector(int length, int shift)
+{
+    return (length + ((1 << shift) - (length > 0)) / 2) >> shift;
+}
+
+/* Where the 8x8 block at (left, top) of a plane went, kept inside it. The field has cells of 8 luma
+ * pixels, and the shifts are the plane's subsampling. */
+DN_INLINE struct dn_place dn_follow(const struct dn_field *field, const struct dn_plane *plane,
+                                    int shift_x, int shift_y, int left, int top)
+{
+    const struct dn_vector v =
+        dn_field_cell(field, (left + 4) << shift_x >> 3, (top + 4) << shift_y >> 3);
+    const struct dn_place place = {
+        dn_max(dn_min(left + dn_scale_vector(v.x, shift_x), plane->width - 8), 0),
+        dn_max(dn_min(top + dn_scale_vector(v.y, shift_y), plane->height - 8), 0)};
+    return place;
 }
 
 /* The window of one cell, and where it lies with no motion in the frame that is searched. */

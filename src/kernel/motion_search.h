@@ -174,4 +174,37 @@ SEARCH_STEP void track_cell(MATCHER matcher, const struct dn_track_args *args, i
     }
 }
 
+/* Takes the best of each 3x3 tile of vectors but the middle one: blocks a pixel apart share too
+ * much of their noise to count as two. */
+SEARCH_STEP void similar_cell(MATCHER matcher, const struct dn_similar_args *args, int column,
+                              int row)
+{
+    enum {
+        REACH = 9,
+        TILES = 2 * REACH / 3 + 1
+    };
+    const struct dn_probe probe =
+        probe_cell(&args->frame, &args->frame, args->block, args->found[0].step, column, row);
+    struct choice best[DN_MAX_SIMILAR];
+    DN_UNROLL
+    for (int k = 0; k < DN_MAX_SIMILAR; k++)
+        best[k] = predict(&probe, 0, 0, 0);
+    for (int tile = 0; tile < TILES * TILES; tile++) {
+        if (tile == TILES * TILES / 2)
+            continue;
+        struct choice found = predict(&probe, 0, 0, 0);
+        look_around(matcher, &probe, &found, tile % TILES * 3 - REACH, tile / TILES * 3 - REACH);
+        DN_UNROLL
+        for (int k = 0; k < DN_MAX_SIMILAR; k++) {
+            const struct choice held = best[k];
+            best[k] = found.cost < held.cost ? found : held;
+            found = found.cost < held.cost ? held : found;
+        }
+    }
+    DN_UNROLL
+    for (int k = 0; k < DN_MAX_SIMILAR; k++)
+        if (k < args->count)
+            keep(&args->found[k], column, row, best[k].x, best[k].y);
+}
+
 #endif

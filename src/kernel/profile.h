@@ -5,15 +5,23 @@
 #include "kernel/common.h"
 
 enum {
-    DN_LEVELS = 16
+    DN_LEVELS = 64
 };
 
 /* The variance of coefficient (u, v, t) of an orthonormal 8x8x8 DCT is spectrum[v * 8 + u] *
- * temporal[t] * level[brightness], in 8-bit codes. The first two average 1. */
+ * level[dn_level_of(brightness)], in 8-bit codes. spectrum averages 1. */
 struct dn_profile {
     float spectrum[64];
-    float temporal[8];
     float level[DN_LEVELS];
+    /* From 0, for noise that is fresh in every frame, to 1 for noise that has been through a lossy
+     * codec, which freezes it from frame to frame and leaves it patchy. */
+    float coded;
 };
+
+/* brightness is the luma in 8-bit codes, for the noise of every plane. */
+DN_INLINE int dn_level_of(float brightness)
+{
+    return dn_clamp((int)(brightness * ((float)DN_LEVELS / 256)), 0, DN_LEVELS - 1);
+}
 
 #endif

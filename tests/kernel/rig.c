@@ -94,8 +94,8 @@ static struct dn_image image_of(const struct dn_frame *frame)
     return image;
 }
 
-static void copy_frame(struct dn_stream *stream, const struct dn_frame *to,
-                       const struct dn_frame *from)
+void rig_copy_frame(struct dn_stream *stream, const struct dn_frame *to,
+                    const struct dn_frame *from)
 {
     for (int p = 0; p < DN_MAX_PLANES && from->plane[p].data; p++)
         copy_plane(stream, &to->plane[p], &from->plane[p]);
@@ -112,15 +112,15 @@ static void pass_through(struct dn_denoiser *denoiser, struct dn_arena *arena,
         if (n == out->count) {
             dn_denoiser_finish(denoiser);
         } else {
-            copy_frame(arena->stream, &picture, &job->input->frame[n]);
+            rig_copy_frame(arena->stream, &picture, &job->input->frame[n]);
             if (job->reference)
-                copy_frame(arena->stream, &reference, &job->reference->frame[n]);
+                rig_copy_frame(arena->stream, &reference, &job->reference->frame[n]);
             dn_denoiser_push(denoiser, &picture_image, job->reference ? &guide_image : NULL);
             ck_assert_int_le(n + 1 - pulled, dn_denoiser_delay(denoiser));
         }
         for (; pulled < out->count && dn_denoiser_ready(denoiser); pulled++) {
             dn_denoiser_pull(denoiser, &picture_image);
-            copy_frame(arena->stream, &out->frame[pulled], &picture);
+            rig_copy_frame(arena->stream, &out->frame[pulled], &picture);
         }
     }
     ck_assert_int_eq(pulled, out->count);

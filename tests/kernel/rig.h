@@ -38,6 +38,8 @@ void clip_assert_near(const struct clip *got, const struct clip *wanted, int tol
 
 struct dn_plane rig_upload(struct dn_arena *arena, const struct dn_plane *host);
 void rig_download(struct dn_stream *stream, void *to, const void *from, size_t bytes);
+void rig_copy_frame(struct dn_stream *stream, const struct dn_frame *to,
+                    const struct dn_frame *from);
 
 /* Settings from words such as "algorithm=nlmeans h=3"; algorithm, if given, comes first. */
 struct dn_denoise rig_settings(const char *words);

@@ -108,6 +108,20 @@ void DN_CPU(track)(struct dn_stream *stream, const struct dn_track_args *args)
     dn_cpu_run(stream, args->found[0].rows, track_row, args);
 }
 
+static void similar_row(const void *context, int row, void *scratch)
+{
+    const struct dn_similar_args *args = context;
+    struct matcher *m = scratch;
+    m->copied = NULL;
+    for (int column = 0; column < args->found[0].columns; column++)
+        similar_cell(m, args, column, row);
+}
+
+void DN_CPU(similar)(struct dn_stream *stream, const struct dn_similar_args *args)
+{
+    dn_cpu_run(stream, args->found[0].rows, similar_row, args);
+}
+
 /* Repeats a finished row's ends into the border, and the row itself if it is the first or last. */
 static void extend_row(const struct dn_level *level, int y)
 {

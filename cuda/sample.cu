@@ -1,0 +1,40 @@
+/* Noise samples. A block, of one warp, owns a sample. */
+#include "launch.cuh"
+
+#include "kernel/sample.h"
+
+constexpr int LANES = 32;
+
+static __global__ void sample(const __grid_constant__ dn_sample_args args)
+{
+    __shared__ dn_sample_work work;
+    __shared__ dn_sample result;
+    const int lane = threadIdx.x;
+    dn_sample_load(&args, blockIdx.x, &work, lane, LANES);
+    __syncwarp();
+    const dn_stillness own = dn_sample_stillness(&args, &work, lane, LANES);
+    const dn_stillness stillness = __any_sync(ALL_LANES, own == DN_SAMPLE_BLANK) ? DN_SAMPLE_BLANK
+                                   : __any_sync(ALL_LANES, own == DN_SAMPLE_FROZEN)
+                                       ? DN_SAMPLE_FROZEN
+                                       : DN_SAMPLE_LIVE;
+    dn_sample_along_time(&args, &work, lane, LANES);
+    __syncwarp();
+    dn_sample_along_space(&args, work.b, work.a, lane, LANES);
+    __syncwarp();
+    dn_sample_along_space(&args, work.a, work.b, lane, LANES);
+    __syncwarp();
+    dn_sample_energies(&args, &work, &result, lane, LANES);
+    __syncwarp();
+    if (lane == 0)
+        dn_sample_sum_up(&args, &work, stillness, &result);
+    __syncwarp();
+    /* The samples lie in host memory, so they leave in wide stores. */
+    for (int i = lane; i < sizeof result / sizeof(uint32_t); i += LANES)
+        reinterpret_cast<uint32_t *>(&args.samples[blockIdx.x])[i] =
+            reinterpret_cast<uint32_t *>(&result)[i];
+}
+
+void dn_cuda_sample(dn_stream *stream, const dn_sample_args *args)
+{
+    dn_launch(stream, sample, args->columns * args->rows, LANES, 0, *args);
+}

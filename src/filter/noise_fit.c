@@ -1,0 +1,247 @@
+/* Samples are sorted into bins by brightness, and the quietest of each bin give its noise.
+ *
+ * Fine texture that moves by parts of a pixel looks like noise too, but only as a small share of
+ * that texture's own energy. So each bin yields a range: at most what was measured, and at least
+ * that less the share. A flat bin's range is narrow and stands, however steep the curve; a textured
+ * bin's is wide, and takes its value from its neighbours. */
+#include "filter/noise_fit.h"
+
+#include <math.h>
+
+enum {
+    BINS = 24,
+    FEWEST_KEPT = 20,
+    FEWEST_IN_BIN = 12
+};
+
+#define KEPT_SHARE 0.03f
+#define TEXTURE_IN_RANK 0.04f /* makes flat samples rank as quieter than textured ones */
+#define TEXTURE_AS_NOISE 0.1f /* the most of a texture's energy that is taken to pass for noise */
+/* Ratios of variance between bins whose brightnesses' square roots are 1 apart. */
+#define GENTLE_SLOPE 1.2f
+#define STEEPEST_SLOPE 2.5f
+#define TINY 1e-4f
+
+struct bin {
+    int first, members, kept; /* a run of the ranks, and how many of its quietest count */
+    float brightness, texture, temporal[DN_SAMPLE_FRAMES], spectrum[64]; /* means of those kept */
+    float most, least, level;
+};
+
+/* Noise changes fastest in the shadows, so the bins are narrower there. */
+static int bin_of(const struct dn_sample *sample)
+{
+    return dn_min((int)(sqrtf(sample->brightness / 256) * BINS), BINS - 1);
+}
+
+/* Frozen samples are an overlay if they are few, and proof of a clean picture if they are many. */
+static enum dn_stillness stillest_allowed(const struct dn_samples *samples)
+{
+    int counts[DN_SAMPLE_BLANK + 1] = {0};
+    for (int i = 0; i < samples->count; i++)
+        counts[samples->sample[i].stillness]++;
+    return counts[DN_SAMPLE_FROZEN] > counts[DN_SAMPLE_LIVE] ? DN_SAMPLE_FROZEN : DN_SAMPLE_LIVE;
+}
+
+static void fill_bins(const struct dn_samples *samples, struct bin bins[BINS])
+{
+    const enum dn_stillness allowed = stillest_allowed(samples);
+    int total = 0;
+    for (int i = 0; i < samples->count; i++)
+        bins[bin_of(&samples->sample[i])].members += samples->sample[i].stillness <= allowed;
+    for (int b = 0; b < BINS; b++) {
+        bins[b].first = total;
+        total += bins[b].members;
+        bins[b].members = 0;
+    }
+    for (int i = 0; i < samples->count; i++) {
+        const struct dn_sample *sample = &samples->sample[i];
+        struct bin *bin = &bins[bin_of(sample)];
+        const float texture = samples->frames > 1 ? sample->texture / (float)samples->frames : 0;
+        if (sample->stillness <= allowed)
+            samples->ranks[bin->first + bin->members++] =
+                (struct dn_ranked){sample->judged + TEXTURE_IN_RANK * texture, i};
+    }
+}
+
+/* Moves the count quietest to the front (Hoare's selection; sorting would cost a millisecond). */
+static void select_quietest(struct dn_ranked *ranks, int size, int count)
+{
+    for (int low = 0, high = size - 1; low < high;) {
+        const float pivot = ranks[count - 1].loudness;
+        int i = low, j = high;
+        while (i <= j) {
+            while (ranks[i].loudness < pivot)
+                i++;
+            while (ranks[j].loudness > pivot)
+                j--;
+            if (i <= j) {
+                const struct dn_ranked swapped = ranks[i];
+                ranks[i++] = ranks[j];
+                ranks[j--] = swapped;
+            }
+        }
+        low = j < count - 1 ? i : low;
+        high = count - 1 < i ? j : high;
+    }
+}
+
+/* With one or two frames only every other frequency is measured. */
+static void fill_gaps(float spectrum[64], int frames)
+{
+    for (int i = 0; i < 64 && frames <= 2; i++) {
+        const int u = i % 8, v = i / 8;
+        if ((u + v + frames) % 2)
+            spectrum[i] = (spectrum[u ? i - 1 : i + 1] + spectrum[u < 7 ? i + 1 : i - 1] +
+                           spectrum[v ? i - 8 : i + 8] + spectrum[v < 7 ? i + 8 : i - 8]) /
+                          4;
+    }
+}
+
+static float mean_of(const float *values, int count)
+{
+    float sum = 0;
+    for (int i = 0; i < count; i++)
+        sum += values[i];
+    return sum / (float)count;
+}
+
+static void average_quietest(const struct dn_samples *samples, struct bin *bin)
+{
+    struct dn_ranked *ranks = samples->ranks + bin->first;
+    bin->kept =
+        dn_max((int)(bin->members * KEPT_SHARE), dn_min(FEWEST_KEPT, dn_div_up(bin->members, 4)));
+    select_quietest(ranks, bin->members, bin->kept);
+    const float share = 1.0f / (float)bin->kept;
+    for (int k = 0; k < bin->kept; k++) {
+        const struct dn_sample *sample = &samples->sample[ranks[k].index];
+        bin->brightness += share * sample->brightness;
+        bin->texture += share * sample->texture;
+        for (int t = 0; t < samples->frames; t++)
+            bin->temporal[t] += share * sample->measured[t];
+        for (int i = 0; i < 64; i++)
+            bin->spectrum[i] += share * dn_bits_float(sample->spectrum[i] << 16);
+    }
+    fill_gaps(bin->spectrum, samples->frames);
+    bin->most = mean_of(bin->spectrum, 64);
+}
+
+static void bound_level(struct bin *bin, int frames)
+{
+    const float picture = fmaxf(bin->texture - bin->most, 0) / (float)frames;
+    bin->least = frames > 1 ? fmaxf(bin->most - TEXTURE_AS_NOISE * picture, 0) : 0;
+}
+
+static void fit_levels(struct bin *bins, int count)
+{
+    for (int b = 0; b < count; b++) {
+        float gentle = INFINITY, steep = INFINITY;
+        for (int other = 0; other < count; other++) {
+            const float apart = fabsf(sqrtf(bins[b].brightness) - sqrtf(bins[other].brightness));
+            gentle = fminf(gentle, bins[other].most * powf(GENTLE_SLOPE, apart));
+            steep = fminf(steep, bins[other].most * powf(STEEPEST_SLOPE, apart));
+        }
+        bins[b].level = fminf(fmaxf(bins[b].least, gentle), steep);
+    }
+}
+
+/* Bins count by their samples, and by how little of what they measured is in doubt. */
+static float weight_of(const struct bin *bin)
+{
+    const float sure = (bin->least + 0.2f * bin->level + TINY) / (bin->most + TINY);
+    return (float)bin->kept * sure * sure;
+}
+
+static void fit_spectrum(const struct bin *bins, int count, float spectrum[64])
+{
+    memset(spectrum, 0, 64 * sizeof *spectrum);
+    for (int b = 0; b < count; b++)
+        for (int i = 0; i < 64; i++)
+            spectrum[i] +=
+                weight_of(&bins[b]) * (bins[b].spectrum[i] + TINY) / (bins[b].most + TINY);
+    /* Flicker is not noise. */
+    spectrum[0] = fminf(spectrum[0], spectrum[1] + spectrum[8]);
+    const float mean = mean_of(spectrum, 64);
+    for (int i = 0; i < 64; i++)
+        spectrum[i] /= mean;
+}
+
+/* Fresh noise is as strong in slow temporal frequencies as in fast ones, to within about 4%. After
+ * x264 at its default quality the slow ones are some 35% stronger. */
+static float fit_coded(const struct bin *bins, int count, int frames)
+{
+    float slow = TINY, fast = TINY;
+    for (int b = 0; b < count && frames == DN_SAMPLE_FRAMES; b++) {
+        const float weight = weight_of(&bins[b]) / (bins[b].most + TINY),
+                    *energy = bins[b].temporal;
+        slow += weight * (energy[2] + energy[3]);
+        fast += weight * (energy[6] + energy[7]);
+    }
+    return fminf(fmaxf((slow / fast - 1.04f) / 0.3f, 0), 1);
+}
+
+/* What remains of the picture is mostly coarse, so the weaker, finer frequencies get more say. */
+static void measure_against(struct bin *bin, const float spectrum[64])
+{
+    float measured = 0, expected = 0;
+    for (int i = 0; i < 64; i++) {
+        const float weight = 1 / (spectrum[i] + 0.5f);
+        measured += weight * bin->spectrum[i];
+        expected += weight * spectrum[i];
+    }
+    bin->most = measured / expected;
+}
+
+static float level_at(const struct bin *bins, int count, float brightness)
+{
+    int above = 0;
+    while (above < count && bins[above].brightness < brightness)
+        above++;
+    if (above == 0 || above == count)
+        return bins[above ? count - 1 : 0].level;
+    const struct bin *a = &bins[above - 1], *b = &bins[above];
+    return a->level +
+           (b->level - a->level) * (brightness - a->brightness) / (b->brightness - a->brightness);
+}
+
+/* Leaves the bins that can be measured at the front, and returns how many. */
+static int measure_bins(const struct dn_samples *samples, struct bin bins[BINS])
+{
+    fill_bins(samples, bins);
+    int fullest = 1, count = 0;
+    for (int b = 0; b < BINS; b++)
+        fullest = dn_max(fullest, bins[b].members);
+    for (int b = 0; b < BINS; b++) {
+        if (bins[b].members < dn_min(FEWEST_IN_BIN, fullest))
+            continue;
+        bins[count] = bins[b];
+        average_quietest(samples, &bins[count]);
+        bound_level(&bins[count++], samples->frames);
+    }
+    return count;
+}
+
+float dn_noise_fit(const struct dn_samples *samples, struct dn_profile *profile)
+{
+    struct bin bins[BINS] = {0};
+    const int count = measure_bins(samples, bins);
+    if (!count)
+        return 0;
+    fit_levels(bins, count);
+    fit_spectrum(bins, count, profile->spectrum);
+    profile->coded = fit_coded(bins, count, samples->frames);
+    for (int b = 0; b < count; b++) {
+        measure_against(&bins[b], profile->spectrum);
+        bound_level(&bins[b], samples->frames);
+    }
+    fit_levels(bins, count);
+    for (int i = 0; i < DN_LEVELS; i++)
+        profile->level[i] = level_at(bins, count, ((float)i + 0.5f) * 256 / DN_LEVELS);
+
+    float sum = 0, members = 0;
+    for (int b = 0; b < count; b++) {
+        sum += bins[b].level * (float)bins[b].members;
+        members += (float)bins[b].members;
+    }
+    return sum / members;
+}

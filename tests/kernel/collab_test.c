@@ -1,0 +1,180 @@
+/* What collab does to whole clips, told nothing about their noise. */
+#include <math.h>
+#include <stdio.h>
+
+#include "kernel/common.h"
+#include "kernel/rig.h"
+#include "suites.h"
+
+static const struct dn_format small = {128, 96, 8, 3, 1, 1, false};
+
+struct pair {
+    struct clip clean, noisy;
+};
+
+static struct pair make_pair(struct dn_format format, int count, double sigma, uint32_t seed)
+{
+    struct pair pair = {clip_moving(format, count, 2, -2, seed),
+                        clip_moving(format, count, 2, -2, seed)};
+    clip_add_noise(&pair.noisy, sigma, seed);
+    return pair;
+}
+
+static void free_pair(struct pair *pair)
+{
+    clip_free(&pair->clean);
+    clip_free(&pair->noisy);
+}
+
+static double gain_db(const struct pair *pair, const struct clip *out, int plane, int first,
+                      int count)
+{
+    return clip_psnr(out, &pair->clean, plane, first, count) -
+           clip_psnr(&pair->noisy, &pair->clean, plane, first, count);
+}
+
+/* The GPU if there is one, since the next test holds the back ends together. */
+static struct clip denoise(const struct clip *input, const char *settings)
+{
+    struct dn_stream *last = rig_stream(rig_stream_count() - 1);
+    return rig_denoise(last->device.backend->shares_host_memory ? rig_stream(0) : last,
+                       &(struct rig_job){.settings = settings, .input = input});
+}
+
+static const char *const presets[] = {"preset=fast", "preset=balanced", "preset=best"};
+
+START_TEST(back_ends_agree_and_repeat_themselves)
+{
+    struct pair pair = make_pair((struct dn_format){71, 45, 10, 3, 1, 1, false}, 19, 10, 1);
+    struct rig_job job = {.settings = presets[_i], .input = &pair.noisy};
+    double first_gain = 0;
+    for (int s = 0; s < rig_stream_count(); s++) {
+        struct clip out = rig_denoise(rig_stream(s), &job);
+        struct dn_stream other;
+        struct dn_error err;
+        ck_assert(!dn_stream_open(&other, &rig_stream(s)->device, 1, &err));
+        struct clip again = rig_denoise(&other, &job);
+        dn_stream_close(&other);
+        clip_assert_near(&again, &out, 0, rig_stream(s)->device.description);
+        const double gain = gain_db(&pair, &out, 0, 0, out.count);
+        first_gain = s ? first_gain : gain;
+        ck_assert_double_eq_tol(gain, first_gain, 0.05);
+        clip_free(&out);
+        clip_free(&again);
+    }
+    free_pair(&pair);
+}
+END_TEST
+
+static const struct {
+    struct dn_format format;
+    int frames;
+    double least_gain_db;
+} cases[] = {
+    {{128, 96, 8, 3, 1, 1, false}, 21, 6},   {{127, 65, 10, 3, 1, 0, false}, 9, 6},
+    {{130, 64, 8, 3, 2, 0, false}, 8, 4},    {{96, 64, 16, 1, 0, 0, false}, 16, 6},
+    {{96, 64, 8, 3, 0, 0, true}, 12, 6},     {{96, 64, 12, 3, 0, 0, true}, 7, 6},
+    {{160, 128, 8, 3, 0, 0, false}, 1, 3.5}, {{160, 128, 8, 3, 0, 0, false}, 2, 4.5},
+    {{160, 128, 8, 3, 0, 0, false}, 3, 5},   {{8, 6, 8, 1, 0, 0, false}, 25, 0.5},
+};
+
+START_TEST(every_frame_and_plane_gets_cleaner)
+{
+    struct pair pair = make_pair(cases[_i].format, cases[_i].frames, 10, _i + 1);
+    struct clip out = denoise(&pair.noisy, presets[_i % 3]);
+    for (int p = 0; p < out.format.planes; p++) {
+        for (int n = 0; n < out.count; n++) {
+            const double gain = gain_db(&pair, &out, p, n, 1);
+            ck_assert_msg(gain > cases[_i].least_gain_db - (p ? 1.5 : 0),
+                          "plane %d of frame %d gains %.2f dB", p, n, gain);
+        }
+    }
+    clip_free(&out);
+    free_pair(&pair);
+}
+END_TEST
+
+START_TEST(clean_footage_is_left_alone)
+{
+    struct clip clean = clip_moving(small, 12, _i, 3, 5);
+    struct clip out = denoise(&clean, "");
+    ck_assert_double_gt(clip_psnr(&out, &clean, 0, 0, 12), 55);
+    clip_free(&out);
+    clip_free(&clean);
+}
+END_TEST
+
+/* Borrows the frames. */
+static struct clip join(struct dn_frame *room, const struct clip *a, const struct clip *b)
+{
+    memcpy(room, a->frame, a->count * sizeof *room);
+    memcpy(room + a->count, b->frame, b->count * sizeof *room);
+    return (struct clip){a->format, a->count + b->count, room};
+}
+
+START_TEST(scenes_come_out_as_they_would_alone)
+{
+    /* New content; then the same content with three times the noise. */
+    struct pair a = make_pair(small, 11, 4, 1), b = make_pair(small, 18, _i ? 12 : 4, _i ? 1 : 2);
+    struct dn_frame frames[29], wanted_frames[29];
+    const struct clip both = join(frames, &a.noisy, &b.noisy);
+    struct clip out = denoise(&both, ""), alone_a = denoise(&a.noisy, ""),
+                alone_b = denoise(&b.noisy, "");
+    const struct clip wanted = join(wanted_frames, &alone_a, &alone_b);
+    clip_assert_near(&out, &wanted, 0, "across a cut");
+    clip_free(&out);
+    clip_free(&alone_a);
+    clip_free(&alone_b);
+    free_pair(&a);
+    free_pair(&b);
+}
+END_TEST
+
+START_TEST(repeated_frames_come_out_as_they_would_once)
+{
+    const int times = _i;
+    struct pair pair = make_pair(small, 20, 8, 3);
+    struct clip once = denoise(&pair.noisy, "");
+    struct dn_frame frames[80], wanted_frames[80];
+    for (int n = 0; n < 20 * times; n++) {
+        frames[n] = pair.noisy.frame[n / times];
+        wanted_frames[n] = once.frame[n / times];
+    }
+    struct clip out = denoise(&(struct clip){small, 20 * times, frames}, "");
+    clip_assert_near(&out, &(struct clip){small, 20 * times, wanted_frames}, 0, "repeats");
+    clip_free(&out);
+    clip_free(&once);
+    free_pair(&pair);
+}
+END_TEST
+
+START_TEST(strength_orders_the_results)
+{
+    struct pair pair = make_pair(small, 9, 8, 4);
+    double last_removed = 0;
+    for (int i = 0; i < 3; i++) {
+        char settings[32];
+        snprintf(settings, sizeof settings, "strength=%g", 0.5 * (1 << i));
+        struct clip out = denoise(&pair.noisy, settings);
+        const double removed = 99 - clip_psnr(&out, &pair.noisy, 0, 0, 9);
+        ck_assert_double_gt(removed, last_removed + 0.2);
+        last_removed = removed;
+        clip_free(&out);
+    }
+    free_pair(&pair);
+}
+END_TEST
+
+DN_SUITE(collab)
+{
+    Suite *suite = suite_create("collab");
+    TCase *tests = tcase_create("collab");
+    tcase_add_loop_test(tests, back_ends_agree_and_repeat_themselves, 0, 3);
+    tcase_add_loop_test(tests, every_frame_and_plane_gets_cleaner, 0, sizeof cases / sizeof *cases);
+    tcase_add_loop_test(tests, clean_footage_is_left_alone, 0, 3);
+    tcase_add_loop_test(tests, scenes_come_out_as_they_would_alone, 0, 2);
+    tcase_add_loop_test(tests, repeated_frames_come_out_as_they_would_once, 2, 5);
+    tcase_add_test(tests, strength_orders_the_results);
+    suite_add_tcase(suite, tests);
+    return suite;
+}
