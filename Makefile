@@ -2,7 +2,8 @@
 # make demo     install what is missing, then denoise a clip through the daemon (IN=file for yours)
 # make test     install what is missing, then run every test
 # make lint     formatting and static checks; make format rewrites the sources
-# make install  honours PREFIX and DESTDIR
+# make install  honours PREFIX and DESTDIR; make deb builds a package in build/
+# make openapi  rewrite api-docs/openapi.json after a change to a table
 
 VERSION := 0.1.0
 BUILD ?= build
@@ -22,7 +23,7 @@ BUILD_PACKAGES := build-essential pkg-config libavformat-dev libavcodec-dev liba
     libswscale-dev libmicrohttpd-dev libjansson-dev libuv1-dev libsqlite3-dev libpq-dev \
     libcurl4-openssl-dev libinih-dev libsystemd-dev libgnutls28-dev
 DEMO_PACKAGES := $(BUILD_PACKAGES) ffmpeg curl jq
-TEST_PACKAGES := $(DEMO_PACKAGES) check postgresql python3-pytest python3-numpy
+TEST_PACKAGES := $(DEMO_PACKAGES) openssl python3-jsonschema check postgresql python3-pytest python3-numpy
 LINT_PACKAGES := $(TEST_PACKAGES) clang-format clang-tidy shellcheck python3-venv
 
 LIBRARIES := libavformat libavcodec libavutil libswscale libmicrohttpd jansson libuv sqlite3 \
@@ -40,6 +41,7 @@ endif
 COMPILE = $(CC) $(DN_CPPFLAGS) $(CPPFLAGS) $(DN_CFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
 LINK = $(CC) $(DN_CFLAGS) $(CFLAGS) $(LDFLAGS) $^ $(DN_LDLIBS) -o $@
 
+.PHONY: fuzz deb openapi
 .PHONY: all program demo test run-tests test-sanitized lint run-lint format install clean
 .DELETE_ON_ERROR:
 
@@ -90,8 +92,30 @@ $(patsubst %.c,$(BUILD)/%.o,$(shell grep -l DN_EMBED src/http/*.c)): $(EMBEDDED)
 $(BUILD)/denoised: $(BUILD)/src/cli/main.o $(OBJECTS)
 	$(LINK)
 
+SYSCONFDIR ?= $(if $(filter /usr,$(PREFIX)),,$(PREFIX))/etc
+CONFIG = $(DESTDIR)$(SYSCONFDIR)/denoised/denoised.conf
+# Installs a file whose paths are written for the package: $(call relocate,FILE,MODE,TARGET)
+relocate = sed -E 's:/usr/(bin/denoised|share/doc):$(PREFIX)/\1:; s:/etc/denoised:$(SYSCONFDIR)/denoised:' \
+    $(1) | install -D -m $(2) /dev/stdin "$(DESTDIR)$(PREFIX)/$(3)"
+
 install: all
-	install -D -m 755 $(BUILD)/denoised $(DESTDIR)$(PREFIX)/bin/denoised
+	install -D -m 755 $(BUILD)/denoised "$(DESTDIR)$(PREFIX)/bin/denoised"
+	test -e "$(CONFIG)" || install -D -m 644 etc/denoised.conf "$(CONFIG)"
+	$(call relocate,etc/setup,755,lib/denoised/setup)
+	$(call relocate,systemd/denoised.service,644,lib/systemd/system/denoised.service)
+	$(call relocate,systemd/denoised.socket,644,lib/systemd/system/denoised.socket)
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/denoised" README.md
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/denoised/api-docs" $(wildcard api-docs/*.*)
+	$(if $(DESTDIR),,@echo "For a service: sudo $(PREFIX)/lib/denoised/setup && sudo systemctl enable --now denoised")
+
+deb:
+	@.ci/install-packages $(BUILD_PACKAGES) dpkg-dev
+	rm -rf $(BUILD)/deb
+	@$(MAKE) install PREFIX=/usr DESTDIR=$(BUILD)/deb
+	etc/deb/build $(BUILD)/deb $(VERSION) $(BUILD)
+
+openapi: all
+	$(BUILD)/denoised openapi > api-docs/openapi.json
 
 demo:
 	@.ci/install-packages $(DEMO_PACKAGES)
@@ -126,6 +150,24 @@ run-tests: program $(BUILD)/check
 
 test-sanitized:
 	@$(MAKE) test BUILD=$(BUILD)/sanitized NVCC= SANITIZE=address,undefined CFLAGS='-O1 -g'
+
+# make fuzz runs each parser under libFuzzer. Add -j to run several at once.
+
+FUZZ_SECONDS ?= 600
+FUZZERS := $(patsubst tests/fuzz/%_fuzz.c,%,$(wildcard tests/fuzz/*_fuzz.c))
+
+fuzz:
+	@.ci/install-packages $(BUILD_PACKAGES) clang libclang-rt-dev
+	@$(MAKE) $(FUZZERS:%=fuzz-%) BUILD=$(BUILD)/fuzz NVCC= CC=clang CFLAGS='-O1 -g -w' \
+	    SANITIZE=fuzzer-no-link,address,undefined KERNEL_CFLAGS='-O0 -fno-sanitize=all'
+
+$(FUZZERS:%=$(BUILD)/%_fuzz): $(BUILD)/%: $(BUILD)/tests/fuzz/%.o $(OBJECTS)
+	$(LINK) -fsanitize=fuzzer
+
+fuzz-%: $(BUILD)/%_fuzz
+	install -D tests/fuzz/$*.seed $<.corpus/seed
+	$< -max_total_time=$(FUZZ_SECONDS) -max_len=10000 -verbosity=0 -print_final_stats=1 \
+	    -artifact_prefix=$<. $<.corpus
 
 # Lint
 
