@@ -19,6 +19,7 @@ static __global__ void sample(const __grid_constant__ dn_sample_args args)
                                        : DN_SAMPLE_LIVE;
     dn_sample_along_time(&args, &work, lane, LANES);
     __syncwarp();
+    dn_sample_sliding(&args, &work, lane, LANES);
     dn_sample_along_space(&args, work.b, work.a, lane, LANES);
     __syncwarp();
     dn_sample_along_space(&args, work.a, work.b, lane, LANES);

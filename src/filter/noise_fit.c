@@ -1,9 +1,10 @@
 /* Samples are sorted into bins by brightness, and the quietest of each bin give its noise.
  *
- * Fine texture that moves by parts of a pixel looks like noise too, but only as a small share of
- * that texture's own energy. So each bin yields a range: at most what was measured, and at least
- * that less the share. A flat bin's range is narrow and stands, however steep the curve; a textured
- * bin's is wide, and takes its value from its neighbours. */
+ * Fine texture that moves by parts of a pixel changes from frame to frame as noise does, but about
+ * half of that change lies along the texture's own gradient. That tells how much to discount,
+ * though not exactly, so each bin yields a range. A flat bin's range is narrow and stands, however
+ * steep the curve; a textured bin's is wide, and its neighbours settle where in it the level lies.
+ */
 #include "filter/noise_fit.h"
 
 #include <math.h>
@@ -16,16 +17,16 @@ enum {
 
 #define KEPT_SHARE 0.03f
 #define TEXTURE_IN_RANK 0.04f /* makes flat samples rank as quieter than textured ones */
-#define TEXTURE_AS_NOISE 0.1f /* the most of a texture's energy that is taken to pass for noise */
 /* Ratios of variance between bins whose brightnesses' square roots are 1 apart. */
-#define GENTLE_SLOPE 1.2f
+#define GENTLE_SLOPE 1.15f
 #define STEEPEST_SLOPE 2.5f
 #define TINY 1e-4f
 
 struct bin {
     int first, members, kept; /* a run of the ranks, and how many of its quietest count */
-    float brightness, texture, temporal[DN_SAMPLE_FRAMES], spectrum[64]; /* means of those kept */
-    float most, least, level;
+    float brightness, texture, sliding, temporal[DN_SAMPLE_FRAMES],
+        spectrum[64];                   /* means of those */
+    float measured, least, most, level; /* variances */
 };
 
 /* Noise changes fastest in the shadows, so the bins are narrower there. */
@@ -116,6 +117,7 @@ static void average_quietest(const struct dn_samples *samples, struct bin *bin)
     for (int k = 0; k < bin->kept; k++) {
         const struct dn_sample *sample = &samples->sample[ranks[k].index];
         bin->brightness += share * sample->brightness;
+        bin->sliding += share * sample->sliding;
         bin->texture += share * sample->texture;
         for (int t = 0; t < samples->frames; t++)
             bin->temporal[t] += share * sample->measured[t];
@@ -123,13 +125,24 @@ static void average_quietest(const struct dn_samples *samples, struct bin *bin)
             bin->spectrum[i] += share * dn_bits_float(sample->spectrum[i] << 16);
     }
     fill_gaps(bin->spectrum, samples->frames);
-    bin->most = mean_of(bin->spectrum, 64);
+    bin->measured = mean_of(bin->spectrum, 64);
 }
 
 static void bound_level(struct bin *bin, int frames)
 {
-    const float picture = fmaxf(bin->texture - bin->most, 0) / (float)frames;
-    bin->least = frames > 1 ? fmaxf(bin->most - TEXTURE_AS_NOISE * picture, 0) : 0;
+    bin->least = 0;
+    bin->most = bin->measured;
+    if (frames == 1)
+        return;
+    /* Noise has a part along any gradient too: the more, the fewer frequencies hold it. */
+    float squares = 0;
+    for (int i = 0; i < 64; i++)
+        squares += bin->spectrum[i] * bin->spectrum[i] / 64;
+    const float sliding = fmaxf(bin->sliding - 0.04f * squares / (bin->measured + TINY), 0);
+    const float picture = fmaxf(bin->texture - bin->measured, 0) / (float)frames;
+    const float discount = fminf(2.2f * sliding, 0.3f * picture);
+    bin->least = fmaxf(bin->measured - 1.25f * discount - 0.02f * picture, 0);
+    bin->most = fmaxf(bin->measured - 0.75f * discount, 0.15f * bin->measured);
 }
 
 static void fit_levels(struct bin *bins, int count)
@@ -148,7 +161,7 @@ static void fit_levels(struct bin *bins, int count)
 /* Bins count by their samples, and by how little of what they measured is in doubt. */
 static float weight_of(const struct bin *bin)
 {
-    const float sure = (bin->least + 0.2f * bin->level + TINY) / (bin->most + TINY);
+    const float sure = (bin->least + 0.2f * bin->level + TINY) / (bin->measured + TINY);
     return (float)bin->kept * sure * sure;
 }
 
@@ -158,7 +171,7 @@ static void fit_spectrum(const struct bin *bins, int count, float spectrum[64])
     for (int b = 0; b < count; b++)
         for (int i = 0; i < 64; i++)
             spectrum[i] +=
-                weight_of(&bins[b]) * (bins[b].spectrum[i] + TINY) / (bins[b].most + TINY);
+                weight_of(&bins[b]) * (bins[b].spectrum[i] + TINY) / (bins[b].measured + TINY);
     /* Flicker is not noise. */
     spectrum[0] = fminf(spectrum[0], spectrum[1] + spectrum[8]);
     const float mean = mean_of(spectrum, 64);
@@ -172,24 +185,12 @@ static float fit_coded(const struct bin *bins, int count, int frames)
 {
     float slow = TINY, fast = TINY;
     for (int b = 0; b < count && frames == DN_SAMPLE_FRAMES; b++) {
-        const float weight = weight_of(&bins[b]) / (bins[b].most + TINY),
+        const float weight = weight_of(&bins[b]) / (bins[b].measured + TINY),
                     *energy = bins[b].temporal;
         slow += weight * (energy[2] + energy[3]);
         fast += weight * (energy[6] + energy[7]);
     }
     return fminf(fmaxf((slow / fast - 1.04f) / 0.3f, 0), 1);
-}
-
-/* What remains of the picture is mostly coarse, so the weaker, finer frequencies get more say. */
-static void measure_against(struct bin *bin, const float spectrum[64])
-{
-    float measured = 0, expected = 0;
-    for (int i = 0; i < 64; i++) {
-        const float weight = 1 / (spectrum[i] + 0.5f);
-        measured += weight * bin->spectrum[i];
-        expected += weight * spectrum[i];
-    }
-    bin->most = measured / expected;
 }
 
 static float level_at(const struct bin *bins, int count, float brightness)
@@ -229,12 +230,6 @@ float dn_noise_fit(const struct dn_samples *samples, struct dn_profile *profile)
         return 0;
     fit_levels(bins, count);
     fit_spectrum(bins, count, profile->spectrum);
-    profile->coded = fit_coded(bins, count, samples->frames);
-    for (int b = 0; b < count; b++) {
-        measure_against(&bins[b], profile->spectrum);
-        bound_level(&bins[b], samples->frames);
-    }
-    fit_levels(bins, count);
     for (int i = 0; i < DN_LEVELS; i++)
         profile->level[i] = level_at(bins, count, ((float)i + 0.5f) * 256 / DN_LEVELS);
 
@@ -243,5 +238,8 @@ float dn_noise_fit(const struct dn_samples *samples, struct dn_profile *profile)
         sum += bins[b].level * (float)bins[b].members;
         members += (float)bins[b].members;
     }
+    /* Coded noise is filtered hard. Where it is this faint, that would cost more than it gains. */
+    const float noticeable = fminf(fmaxf(sqrtf(sum / members) - 0.8f, 0), 1);
+    profile->coded = noticeable * fit_coded(bins, count, samples->frames);
     return sum / members;
 }

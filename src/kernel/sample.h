@@ -20,7 +20,8 @@ enum dn_stillness {
 struct dn_sample {
     float brightness;
     float judged;
-    float texture;                    /* of the block's mean over time */
+    float texture; /* of the block's mean over time */
+    float sliding; /* the part of the change that a slight shift of that mean would explain */
     float measured[DN_SAMPLE_FRAMES]; /* by temporal frequency, without the coarsest detail */
     enum dn_stillness stillness;
     uint16_t spectrum[64]; /* by spatial frequency: the top halves of floats, 0 where unknown */
@@ -47,6 +48,7 @@ DN_INLINE int dn_first_measured(int count)
 struct dn_sample_work {
     float a[DN_SAMPLE_FRAMES][64], b[DN_SAMPLE_FRAMES][64];
     float luma[64];
+    float sliding[DN_SAMPLE_FRAMES][2];      /* by temporal frequency, across and down */
     float by_column[DN_SAMPLE_FRAMES][2][8]; /* energy by t, by judged or measured, and by u */
 };
 
@@ -108,6 +110,24 @@ DN_INLINE void dn_sample_along_time(const struct dn_sample_args *args, struct dn
     }
 }
 
+/* The energy of each temporal frequency that lies along the gradient of the mean block. */
+DN_INLINE void dn_sample_sliding(const struct dn_sample_args *args, struct dn_sample_work *work,
+                                 int first, int stride)
+{
+    for (int item = first; item < 2 * args->count; item += stride) {
+        const int t = item / 2, step = item % 2 ? 8 : 1;
+        float along = 0, length = 1e-6f;
+#pragma omp simd reduction(+ : along, length)
+        for (int i = step; i < 64 - step; i++) {
+            const float inside = (float)(step == 8 || (i + 1) % 8 > 1);
+            const float slope = inside * (work->b[0][i + step] - work->b[0][i - step]);
+            along += slope * work->b[t][i];
+            length += slope * slope;
+        }
+        work->sliding[t][item % 2] = along * along / length / 48;
+    }
+}
+
 /* Transforms the columns of each block and transposes it, so two calls do both directions. */
 DN_INLINE void dn_sample_along_space(const struct dn_sample_args *args, float (*from)[64],
                                      float (*to)[64], int first, int stride)
@@ -149,7 +169,7 @@ DN_INLINE void dn_sample_sum_up(const struct dn_sample_args *args,
                                 const struct dn_sample_work *work, enum dn_stillness stillness,
                                 struct dn_sample *sample)
 {
-    float brightness = 0, judged = 0, texture = 0;
+    float brightness = 0, judged = 0, texture = 0, sliding = 0;
     for (int i = 0; i < 64; i++)
         brightness += work->luma[i];
     for (int t = 0; t < args->count; t++) {
@@ -160,11 +180,14 @@ DN_INLINE void dn_sample_sum_up(const struct dn_sample_args *args,
         }
         texture = t ? texture : (even + odd) / 2;
         judged += t || args->count == 1 ? even : 0;
+        sliding +=
+            t >= dn_first_measured(args->count) ? work->sliding[t][0] + work->sliding[t][1] : 0;
         sample->measured[t] = odd;
     }
     sample->brightness = brightness / 64;
     sample->judged = judged / (float)dn_max(args->count - 1, 1);
     sample->texture = texture;
+    sample->sliding = sliding / (float)(args->count - dn_first_measured(args->count));
     sample->stillness = stillness;
 }
 

@@ -11,6 +11,7 @@ static void sample_row(const void *context, int row, void *scratch)
         dn_sample_load(args, index, work, 0, 1);
         const enum dn_stillness stillness = dn_sample_stillness(args, work, 0, 1);
         dn_sample_along_time(args, work, 0, 1);
+        dn_sample_sliding(args, work, 0, 1);
         dn_sample_along_space(args, work->b, work->a, 0, 1);
         dn_sample_along_space(args, work->a, work->b, 0, 1);
         dn_sample_energies(args, work, &args->samples[index], 0, 1);
