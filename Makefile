@@ -41,7 +41,7 @@ endif
 COMPILE = $(CC) $(DN_CPPFLAGS) $(CPPFLAGS) $(DN_CFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
 LINK = $(CC) $(DN_CFLAGS) $(CFLAGS) $(LDFLAGS) $^ $(DN_LDLIBS) -o $@
 
-.PHONY: fuzz deb openapi
+.PHONY: fuzz test-contract deb openapi
 .PHONY: all program demo test run-tests test-sanitized lint run-lint format install clean
 .DELETE_ON_ERROR:
 
@@ -150,6 +150,15 @@ run-tests: program $(BUILD)/check
 
 test-sanitized:
 	@$(MAKE) test BUILD=$(BUILD)/sanitized NVCC= SANITIZE=address,undefined CFLAGS='-O1 -g'
+
+# make test-contract holds the daemon against openapi.json, with Schemathesis and a generated client.
+
+test-contract: all
+	@.ci/install-packages $(TEST_PACKAGES) python3-venv
+	$(PYTHON) -m venv $(BUILD)/contract
+	$(BUILD)/contract/bin/pip install --quiet -r tests/contract/requirements.txt
+	DENOISED=$(abspath $(BUILD)/denoised) PYTHONPATH=tests/e2e PATH="$(abspath $(BUILD))/contract/bin:$$PATH" \
+	    python -m pytest -q -s -p conftest tests/contract
 
 # make fuzz runs each parser under libFuzzer. Add -j to run several at once.
 

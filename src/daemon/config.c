@@ -121,6 +121,10 @@ static const struct dn_param *find_setting(const char *key)
 
 static enum dn_status read_setting(struct reading *r, const char *key, const char *raw)
 {
+    static const char no_break_space[] = "\xc2\xa0";
+    if (strstr(key, no_break_space) || (!strchr("\"'", *raw) && strstr(raw, no_break_space)))
+        return dn_fail(r->err, DN_INVALID_FIELD,
+                       "the line holds a no-break space; use a plain one, or quote the value");
     const struct dn_param *param = find_setting(key);
     /* Only the first word is quoted: a line that lacks its = may hold a password. */
     if (!param)

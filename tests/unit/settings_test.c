@@ -54,6 +54,7 @@ static const char *const refusals[][2] = {
     {"media_root = \"/tmp", "does not end with its quote"},
     {"media_root = ~/Videos", "not expanded"},
     {"media_root = /tmp/denoised-none", "line 1: media root /tmp/denoised-none"},
+    {"state_dir =\xc2\xa0/tmp", "line 1: the line holds a no-break space"},
     {"token_file =", "line 1: token_file is empty"},
     {"database postgresql://u:password@h/d", "line 1: \"database\" is not"},
     {"tls_key_file = k", "set both"},
