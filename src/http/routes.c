@@ -17,7 +17,7 @@ const struct dn_route dn_routes[] = {
      .status = 201, .reply = "Job",
      .errors = {DN_PATH_NOT_ALLOWED, DN_OUTPUT_EXISTS, DN_OUTPUT_IN_USE, DN_INPUT_NOT_FOUND,
                 DN_OUTPUT_IS_INPUT, DN_IDEMPOTENCY_MISMATCH, DN_QUEUE_FULL, DN_STORE_UNAVAILABLE,
-                DN_STORAGE_UNAVAILABLE}},
+                DN_STORAGE_UNAVAILABLE, DN_IO_ERROR, DN_WORKER_CRASHED}},
     {"GET", "/v1/jobs", "list_jobs", "List jobs, newest first",
      .handle = dn_list_jobs, .query = dn_list_query, .reply = "JobList",
      .errors = {DN_STORE_UNAVAILABLE}},

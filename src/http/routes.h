@@ -30,7 +30,7 @@ struct dn_route {
     unsigned status;           /* on success; 0 for 200 */
     const char *reply;         /* the name of a JSON reply's schema, */
     const char *content_type;  /* or else the reply's type */
-    enum dn_status errors[10]; /* besides those of access, of the body and of the query */
+    enum dn_status errors[14]; /* besides those of access, of the body and of the query */
 };
 
 extern const struct dn_route dn_routes[];
