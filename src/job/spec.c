@@ -9,6 +9,7 @@
 
 static const char *const damage_policies[] = {"fail", "conceal", NULL};
 static const char *const format_policies[] = {"fail", "scale", NULL};
+static const char *const decoders[] = {"auto", "software", "nvdec", NULL};
 
 const struct dn_param dn_spec_params[] = {
     DN_PARAM(struct dn_spec, input, .required = true, .help = "The file to denoise"),
@@ -24,6 +25,8 @@ const struct dn_param dn_spec_params[] = {
              .help = "What to do with a damaged or truncated input; conceal adds a warning"),
     DN_PARAM(struct dn_spec, on_format_change, .choices = format_policies,
              .help = "What to do if the picture's size or format changes; scale adds a warning"),
+    DN_PARAM(struct dn_spec, decoder, .choices = decoders,
+             .help = "auto uses NVDEC where that is faster, and nvdec wherever it can"),
     DN_PARAM(struct dn_spec, priority, .def = 50, .max = 100,
              .help = "Higher starts sooner; equal priorities start in order of submission"),
     DN_PARAM(struct dn_spec, external_id, .help = "Your own name for the job, to filter lists by"),

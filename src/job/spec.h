@@ -15,6 +15,11 @@ enum dn_on_format_change {
     DN_FORMAT_CHANGE_FAIL,
     DN_FORMAT_CHANGE_SCALE
 };
+enum dn_decoder_choice {
+    DN_DECODER_AUTO,
+    DN_DECODER_SOFTWARE,
+    DN_DECODER_NVDEC
+};
 
 /* A plain value: copy it freely. "metadata" is checked and carried in the JSON only. */
 struct dn_spec {
@@ -25,6 +30,7 @@ struct dn_spec {
     double duration; /* seconds; NaN: to the end */
     enum dn_on_damage on_damage;
     enum dn_on_format_change on_format_change;
+    enum dn_decoder_choice decoder;
     int priority;
     char external_id[256];
     struct dn_denoise denoise;

@@ -1,0 +1,161 @@
+/* Holding a file against what its container declares. */
+#include "media/integrity.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+#include <libavutil/intreadwrite.h>
+
+static bool index_is_cut(const struct dn_input *input)
+{
+    for (int i = 0; i < input->stream_count; i++) {
+        AVStream *stream = input->demuxer->streams[i];
+        const AVIndexEntry *last =
+            avformat_index_get_entry(stream, avformat_index_get_entries_count(stream) - 1);
+        if (last && last->pos + last->size > input->opened.st_size)
+            return true;
+    }
+    return false;
+}
+
+/* Reads the EBML size at *at and moves past it. -1 if it is unknown, as in a live recording. */
+static int64_t ebml_size(const uint8_t *head, int *at)
+{
+    const int length = head[*at] ? 8 - av_log2(head[*at]) : 8;
+    const uint64_t mask = (UINT64_C(1) << 7 * length) - 1;
+    const uint64_t size = AV_RB64(head + *at) >> (64 - 8 * length) & mask;
+    *at += length;
+    return size == mask ? -1 : (int64_t)size;
+}
+
+/* Where the Matroska segment says that it ends, or -1. */
+static int64_t segment_end(int fd)
+{
+    uint8_t head[256] = {0};
+    int at = 4;
+    if (pread(fd, head, sizeof head, 0) < 0)
+        return -1;
+    const int64_t header_bytes = ebml_size(head, &at);
+    if (header_bytes < 0 || header_bytes > 200 || AV_RB32(head + at + header_bytes) != 0x18538067)
+        return -1;
+    at += (int)header_bytes + 4;
+    const int64_t size = ebml_size(head, &at);
+    return size < 0 ? -1 : at + size;
+}
+
+/* Where the last RIFF chunk says that it ends; a long AVI file has several. */
+static int64_t riff_end(int fd)
+{
+    int64_t end = 0;
+    for (uint8_t head[8]; pread(fd, head, 8, end + end % 2) == 8 && !memcmp(head, "RIFF", 4);) {
+        if (AV_RL32(head + 4) == UINT32_MAX) /* written to a pipe */
+            break;
+        end += end % 2 + 8 + AV_RL32(head + 4);
+    }
+    return end;
+}
+
+/* Where an MXF header partition says that the footer begins, or 0. */
+static int64_t footer_start(int fd)
+{
+    uint8_t head[64];
+    if (pread(fd, head, sizeof head, 0) != sizeof head || AV_RB32(head) != 0x060e2b34)
+        return 0;
+    const int length_bytes = head[16] & 0x80 ? 1 + (head[16] & 0xf) : 1;
+    return (int64_t)AV_RB64(head + 16 + length_bytes + 24);
+}
+
+bool dn_input_is_cut(const struct dn_input *input)
+{
+    const int64_t size = input->opened.st_size;
+    if (dn_input_is(input, "mov"))
+        return index_is_cut(input);
+    if (dn_input_is(input, "matroska"))
+        return segment_end(input->fd) > size;
+    if (dn_input_is(input, "avi"))
+        return riff_end(input->fd) > size + 1;
+    return dn_input_is(input, "mxf") && footer_start(input->fd) > size;
+}
+
+bool dn_input_ended_early(const struct dn_input *input)
+{
+    const AVFormatContext *demuxer = input->demuxer;
+    const bool sized = dn_input_is(input, "mov") || dn_input_is(input, "avi") ||
+                       (dn_input_is(input, "matroska") && segment_end(input->fd) >= 0);
+    if (sized || input->is_still || input->is_y4m || demuxer->duration <= 0 ||
+        demuxer->duration_estimation_method != AVFMT_DURATION_FROM_STREAM)
+        return false;
+    int64_t end_us = 0;
+    for (int i = 0; i < input->stream_count; i++)
+        end_us = FFMAX(end_us, input->clocks[i].end_us);
+    /* The clocks follow decoding times, which trail by the depth of reordering. */
+    const int64_t slack_us =
+        250000 + av_rescale_q(4, av_inv_q(input->picture.rate), AV_TIME_BASE_Q);
+    return end_us < demuxer->duration - slack_us;
+}
+
+enum dn_status dn_fail_truncated(const struct dn_input *input, int64_t frames, int64_t time,
+                                 struct dn_error *err)
+{
+    char promised[48] = "";
+    const int64_t total = FFMAX(input->frames_total, input->trimmed ? 0 : input->video->nb_frames);
+    if (total > frames)
+        snprintf(promised, sizeof promised, " of the %" PRId64 " that it promises", total);
+    return dn_fail(err, DN_INPUT_TRUNCATED,
+                   "the input is cut off at %.3f s, after %" PRId64 " frames%s",
+                   dn_input_seconds(input, time), frames, promised);
+}
+
+enum dn_status dn_input_check_whole(struct dn_input *input, struct dn_error *err)
+{
+    if (!dn_input_is_cut(input))
+        return DN_OK;
+    AVPacket *packet = av_packet_alloc();
+    if (!packet)
+        return dn_fail_memory(err);
+    int64_t frames = 0, end = 0;
+    bool done = false;
+    while (!dn_input_read(input, packet, &done, err) && !done) {
+        if (packet->stream_index != input->video->index ||
+            packet->flags & (AV_PKT_FLAG_CORRUPT | AV_PKT_FLAG_DISCARD))
+            continue;
+        frames++;
+        end = FFMAX(end, av_sat_add64(FFMAX(packet->pts, packet->dts), packet->duration));
+    }
+    av_packet_free(&packet);
+    return done ? dn_fail_truncated(input, frames, end, err) : err->status;
+}
+
+/* Zeros may pad the end of a unit, or lead up to a start code. */
+static bool unit_has_hole(const uint8_t *at, const uint8_t *end)
+{
+    static const uint8_t zeros[16];
+    while ((at = memmem(at, end - at, zeros, sizeof zeros))) {
+        while (at < end && !*at)
+            at++;
+        if (at < end && *at != 1)
+            return true;
+    }
+    return false;
+}
+
+bool dn_packet_has_hole(const AVCodecParameters *par, const AVPacket *packet)
+{
+    if (par->codec_id != AV_CODEC_ID_H264 && par->codec_id != AV_CODEC_ID_HEVC)
+        return false;
+    const uint8_t *at = packet->data, *end = at + packet->size;
+    const int field = par->codec_id == AV_CODEC_ID_H264 ? 4 : 21;
+    if (par->extradata_size <= field || par->extradata[0] != 1)
+        return unit_has_hole(at, end);
+    const int length_bytes = 1 + (par->extradata[field] & 3);
+    while (end - at > length_bytes) {
+        const int64_t size = AV_RB32(at) >> (32 - 8 * length_bytes);
+        at += length_bytes;
+        if (!size || size > end - at) /* a run of zeros here, or a matter for the decoder */
+            return !size && unit_has_hole(at, end);
+        if (unit_has_hole(at, at + size))
+            return true;
+        at += size;
+    }
+    return false;
+}

@@ -1,0 +1,24 @@
+/* Signs of truncation and damage that FFmpeg passes over in silence. */
+#ifndef DN_MEDIA_INTEGRITY_H
+#define DN_MEDIA_INTEGRITY_H
+
+#include "media/input.h"
+
+/* Whether the container's own sizes or index reach past the end of the file. */
+bool dn_input_is_cut(const struct dn_input *input);
+
+/* Once all is read: whether it came to less than the duration that the header declares. */
+bool dn_input_ended_early(const struct dn_input *input);
+
+/* Fails with DN_INPUT_TRUNCATED, saying how far the picture goes. time is in its time base. */
+enum dn_status dn_fail_truncated(const struct dn_input *input, int64_t frames, int64_t time,
+                                 struct dn_error *err);
+
+/* Fails so, after a quick read through, if the input is cut. */
+enum dn_status dn_input_check_whole(struct dn_input *input, struct dn_error *err);
+
+/* Whether an H.264 or HEVC packet has a run of zeros inside it, as a lost sector leaves. No valid
+ * one has, and neither NVDEC nor the HEVC decoder would say a word. */
+bool dn_packet_has_hole(const AVCodecParameters *par, const AVPacket *packet);
+
+#endif

@@ -1,0 +1,24 @@
+/* Tags, timecode and chapters, on their way from an input to a muxer. */
+#ifndef DN_MEDIA_TAGS_H
+#define DN_MEDIA_TAGS_H
+
+#include "media/container.h"
+
+/* Whether the tag tells of the file's making, so that a new file has its own or none. */
+bool dn_tag_is_renewed(const char *key);
+
+/* Copies the others. */
+void dn_tags_copy(AVDictionary **to, const AVDictionary *from);
+
+/* The first frame's timecode, wherever the container keeps it, or NULL. */
+const char *dn_source_timecode(const struct dn_input *input);
+
+/* Gives the muxer and its picture the file's tags, timecode and chapters. skipped_us is how much
+ * of the input's clock lies before the output's zero. False when there is no memory. */
+bool dn_tags_carry(const struct dn_input *input, const struct dn_container *container,
+                   int64_t skipped_us, AVFormatContext *muxer, AVStream *picture);
+
+/* Whether some tag has no atom of its own, and needs QuickTime's free-form keys. */
+bool dn_tags_need_keys(const AVDictionary *tags, bool mp4);
+
+#endif
