@@ -10,6 +10,7 @@
 #define COMMANDS(X) \
     X(serve) \
     X(run) \
+    X(worker) \
     X(devices) \
     X(bench) \
     X(submit) \

@@ -21,7 +21,7 @@ enum {
 struct bench {
     uv_loop_t loop;
     int pending;
-    int64_t finished;
+    int64_t claims, finished;
     json_t *claimed; /* a member for each id, or NULL when that is not tracked */
 };
 
@@ -108,7 +108,7 @@ static void on_claimed(void *context, struct dn_reply *reply)
                                      .token = dn_member_int(job, "token"),
                                      .result = "{\"frames\":25}",
                                      .state =
-                                         bench->finished % 50 ? DN_JOB_SUCCEEDED : DN_JOB_FAILED};
+                                         ++bench->claims % 50 ? DN_JOB_SUCCEEDED : DN_JOB_FAILED};
     require(!json_object_get(bench->claimed, update.id), "a job was claimed twice");
     json_object_set_new(bench->claimed, update.id, json_true());
     bench->pending += 2;
