@@ -182,9 +182,7 @@ static enum dn_status start(struct dn_daemon *daemon, struct dn_error *err)
                                             .lock_fd = daemon->state.workers_lock_fd,
                                             .reaped = on_child_reaped,
                                             .context = daemon};
-    /* A survey that fails has most likely met a GPU that is unwell. */
-    const int gpus = dn_survey(daemon);
-    if (dn_stations_open(daemon, gpus < 0 ? DN_HAVE_CUDA : gpus, err))
+    if (dn_stations_open(daemon, dn_survey(daemon), err))
         return err->status;
     dn_scheduler_open(daemon);
     report(daemon, DN_NODE_ACTIVE);

@@ -136,7 +136,7 @@ void dn_scheduler_tick(struct dn_daemon *daemon);
 void dn_scheduler_run(struct dn_daemon *daemon);
 bool dn_scheduler_idle(const struct dn_daemon *daemon);
 
-/* station.c */
+/* station.c: gpus is what dn_survey returned. */
 enum dn_status dn_stations_open(struct dn_daemon *daemon, int gpus, struct dn_error *err);
 void dn_station_tick(struct dn_station *station);
 void dn_station_close(struct dn_station *station, bool kill);

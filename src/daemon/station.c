@@ -258,8 +258,10 @@ static enum dn_status add_station(struct dn_daemon *daemon, const char *name, st
 
 static enum dn_status add_found(struct dn_daemon *daemon, int found, struct dn_error *err)
 {
-    const int gpus = dn_state_most_gpus(&daemon->state, found);
-    if (gpus > found)
+    int gpus = dn_state_most_gpus(&daemon->state, found);
+    if (found < 0 && !gpus)
+        gpus = DN_HAVE_CUDA; /* a survey that fails has most likely met a GPU that is unwell */
+    if (found >= 0 && gpus > found)
         dn_log(DN_LOG_ERROR, NULL,
                "CUDA finds %d of the %d GPUs that this machine had; if that is meant, name the "
                "devices to use, or remove %s/gpus",

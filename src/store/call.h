@@ -32,6 +32,7 @@ struct dn_session {
     int max_queued;
     int64_t unfinished;    /* the last count, plus this node's submissions since */
     int64_t counted_at_ms; /* 0 before the first count */
+    bool may_have_fewer;   /* a job has ended since the count */
     uint64_t last_id_stamp;
 };
 

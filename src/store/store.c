@@ -91,8 +91,12 @@ static enum dn_status transact(struct lane *lane, struct dn_call *first, const s
     for (struct dn_call *r = first; r != end && !db->error.status; r = r->next) {
         clear_reply(r);
         r->operation->run(&lane->session, r, r->args);
+        lane->session.may_have_fewer |= r->events >> DN_STORE_FINISHED & 1;
     }
-    return dn_db_end(db);
+    /* A count made inside a transaction that was undone may be wrong either way. */
+    if (dn_db_end(db))
+        lane->session.counted_at_ms = 0;
+    return db->error.status;
 }
 
 static void note_health(struct lane *lane)
@@ -117,6 +121,9 @@ static void run_batch(struct lane *lane, struct dn_call *first)
         dn_fail(&r->reply.error, DN_STORE_UNAVAILABLE,
                 "the queue's database cannot be reached or written; the daemon's log says why");
     }
+    /* After a failover the server at the other end may be up, and only a standby. */
+    if (lane->session.db.error.status && lane->session.db.driver->shared)
+        dn_db_disconnect(&lane->session.db);
     note_health(lane);
 }
 

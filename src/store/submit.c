@@ -38,10 +38,11 @@ static bool has_room(struct dn_session *session)
     const bool stale = !session->counted_at_ms ||
                        (db->driver->shared && db->now_ms - session->counted_at_ms > RECOUNT_MS);
     const bool full = session->unfinished >= session->max_queued;
-    if (stale || full) {
+    if (stale || (full && session->may_have_fewer)) {
+        session->may_have_fewer = false;
         session->unfinished = dn_db_scalar(
             db, "SELECT COUNT(*) FROM jobs WHERE state IN (" QUEUED ", " RUNNING ")", DN_NO_ARGS);
-        session->counted_at_ms = db->error.status ? 0 : db->now_ms;
+        session->counted_at_ms = db->now_ms;
     }
     return session->unfinished < session->max_queued;
 }

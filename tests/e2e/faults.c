@@ -46,7 +46,8 @@ static int fail_with(int errno_value)
 /* Says what a worker says after a fatal CUDA error, which a test machine cannot have. */
 static void report_gpu_failure(void)
 {
-#define REPORT "{\"type\":\"result\",\"error\":{\"code\":\"gpu_failure\",\"detail\":\"CUDA failed\"}}"
+#define REPORT                                                                                     \
+    "{\"type\":\"result\",\"error\":{\"code\":\"gpu_failure\",\"detail\":\"CUDA failed\"}}"
     const struct {
         uint32_t json_size, data_size;
         char json[sizeof REPORT];
