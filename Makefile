@@ -77,8 +77,11 @@ $(BUILD)/%.o: %.c
 ifneq ($(NVCC),)
 OBJECTS += $(patsubst %.cu,$(BUILD)/%.o,$(wildcard cuda/*.cu))
 DN_LDLIBS += -L$(dir $(realpath $(NVCC)))../lib64 -lcudart_static -lstdc++ -ldl -lrt
-NVCC_FLAGS := -std=c++20 -O3 -Isrc -lineinfo -Werror all-warnings -Xfatbin -compress-all \
-    -arch=compute_75 $(CUDA_ARCHS:%=-code=sm_%)
+NVCC_FLAGS = -std=c++20 -O3 -Isrc -lineinfo -Werror all-warnings -Xfatbin -compress-all \
+    $(foreach a,$(CUDA_ARCHS),-gencode arch=compute_$(if $(filter 75,$(a)),75,$(SOURCE_ARCH)),code=sm_$(a))
+SOURCE_ARCH := 75
+# These use the larger matrix instructions where there are any.
+$(BUILD)/cuda/nlmeans.o $(BUILD)/cuda/fastnlm.o: SOURCE_ARCH := 80
 
 $(BUILD)/%.o: %.cu
 	@mkdir -p $(@D)

@@ -1,11 +1,11 @@
-/* Box sums of whole numbers as two banded matrix products on the tensor cores.
+/* Box sums as two banded matrix products on the tensor cores.
  *
  * A warp turns a strip of 16 + 8 * HALO rows, in blocks of 8 columns, into the sums for 16 rows.
  * The first product sums down the columns, and the second along the rows. The radius is only a
  * pattern of ones in the two band matrices, and may be anything up to 4 * HALO.
  *
- * The cores multiply halves. A half whose bits read n, up to 2048, is exactly n / 2^24, so numbers
- * are cut into limbs whose column sums stay in that range, and nothing is ever converted. */
+ * The cores multiply halves. A half whose bits read n, up to 2048, is exactly n / 2^24, so a whole
+ * number can be cut into limbs whose column sums stay in that range, with nothing to convert. */
 #ifndef DN_CUDA_BOX_CUH
 #define DN_CUDA_BOX_CUH
 
@@ -13,19 +13,19 @@
 
 #include "kernel/common.h"
 
-/* Two registers of a 16 x 8 matrix of halves. */
+/* A lane's share of a 16 x 8 matrix of halves. */
 struct half_tile {
     uint32_t r[2];
 };
 
-static __device__ __forceinline__ void multiply_add(half_tile &sum, half_tile a, uint32_t b)
+static __device__ __forceinline__ void multiply_add(half_tile &sum, const half_tile &a, uint32_t b)
 {
     asm("mma.sync.aligned.m16n8k8.row.col.f16.f16.f16.f16 {%0, %1}, {%2, %3}, {%4}, {%0, %1};"
         : "+r"(sum.r[0]), "+r"(sum.r[1])
         : "r"(a.r[0]), "r"(a.r[1]), "r"(b));
 }
 
-static __device__ __forceinline__ void multiply_add(float (&sum)[4], half_tile a, uint32_t b)
+static __device__ __forceinline__ void multiply_add(float (&sum)[4], const half_tile &a, uint32_t b)
 {
     asm("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5}, {%6}, "
         "{%0, %1, %2, %3};"
@@ -33,21 +33,47 @@ static __device__ __forceinline__ void multiply_add(float (&sum)[4], half_tile a
         : "r"(a.r[0]), "r"(a.r[1]), "r"(b));
 }
 
-/* Numbers have 19 bits, and come in the low bits of floats.
- *
- * With 2 limbs a sum is a float, scaled by 2^-24. It is exact below 2^19 for a side of up to 7;
- * otherwise it may be off by a few units, or by one part in 2,000.
- * With 3 limbs a sum is an integer, and exact for numbers of 18 bits and a side of up to 31. */
-template <int HALO, int LIMBS> struct box_sum {
-    static constexpr int ROWS = 4 + 2 * HALO; /* that a lane feeds in, of one column in a block */
-    using sum_t = std::conditional_t<LIMBS == 2, float, uint32_t>;
+/* Adds the products a[k] * b[k]; two at once, where the GPU can. */
+template <int N, typename Sum>
+static __device__ __forceinline__ void multiply_add(Sum &sum, const half_tile *a, const uint32_t *b)
+{
+#if __CUDA_ARCH__ >= 800
+    if constexpr (N >= 2 && std::is_same_v<Sum, half_tile>)
+        asm("mma.sync.aligned.m16n8k16.row.col.f16.f16.f16.f16 {%0, %1}, {%2, %3, %4, %5}, "
+            "{%6, %7}, {%0, %1};"
+            : "+r"(sum.r[0]), "+r"(sum.r[1])
+            : "r"(a[0].r[0]), "r"(a[0].r[1]), "r"(a[1].r[0]), "r"(a[1].r[1]), "r"(b[0]), "r"(b[1]));
+    else if constexpr (N >= 2)
+        asm("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, "
+            "{%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+            : "+f"(sum[0]), "+f"(sum[1]), "+f"(sum[2]), "+f"(sum[3])
+            : "r"(a[0].r[0]), "r"(a[0].r[1]), "r"(a[1].r[0]), "r"(a[1].r[1]), "r"(b[0]), "r"(b[1]));
+    constexpr int DONE = N >= 2 ? 2 : 1;
+#else
+    constexpr int DONE = 1;
+#endif
+    if constexpr (DONE == 1)
+        multiply_add(sum, a[0], b[0]);
+    if constexpr (N > DONE)
+        multiply_add<N - DONE>(sum, a + DONE, b + DONE);
+}
 
+/* With 1 limb, numbers are plain halves. A sum is a float, within one part in 1,000.
+ * With 2, they are whole and of 19 bits. A sum is a float, scaled by 2^-24; it is exact below 2^19
+ * for a side of up to 7, and otherwise within a few units or one part in 1,000.
+ * With 3, a sum is an integer, and exact for numbers of 18 bits and a side of up to 31. */
+template <int HALO, int LIMBS> struct box_sum {
+    static constexpr int PAIRS = 2 + HALO, ROWS = 2 * PAIRS; /* that a lane feeds in for a block */
+    static constexpr int WINDOW = HALO + 1;                  /* blocks that a block's sums need */
+    using sum_t = std::conditional_t<LIMBS == 3, uint32_t, float>;
+
+    /* The column sums of the latest blocks; block b is at b % WINDOW. */
     struct columns {
-        half_tile limb[LIMBS];
+        half_tile limb[WINDOW][LIMBS];
     };
 
-    half_tile down[ROWS / 2];
-    uint32_t along[HALO + 1], along_high[HALO + 1];
+    half_tile down[PAIRS];
+    uint32_t along[WINDOW][2]; /* with ones, and with 256s for the higher of two limbs */
 
     static __device__ int lane()
     {
@@ -82,65 +108,73 @@ template <int HALO, int LIMBS> struct box_sum {
     {
         constexpr uint32_t HALF_1 = 0x3c00, HALF_256 = 0x5c00;
 #pragma unroll
-        for (int k = 0; k < ROWS / 2; k++)
+        for (int k = 0; k < PAIRS; k++)
             down[k] = {band(in_first_row() + 2 * k, out_row(0), side, HALF_1),
                        band(in_first_row() + 2 * k, out_row(2), side, HALF_1)};
         const int in = lane() % 4 * 2, out = lane() / 8 + lane() / 4 % 2 * 4;
 #pragma unroll
-        for (int k = 0; k <= HALO; k++) {
-            along[k] = band(in + 8 * k, out, side, HALF_1);
-            along_high[k] = band(in + 8 * k, out, side, HALF_256);
+        for (int k = 0; k < WINDOW; k++) {
+            along[k][0] = band(in + 8 * k, out, side, HALF_1);
+            along[k][1] = band(in + 8 * k, out, side, HALF_256);
         }
     }
 
+    /* One limb of each of two whole numbers, which come in the low bits of floats. */
     static __device__ __forceinline__ uint32_t limbs_of(float first, float second, int limb)
     {
         const uint32_t a = __float_as_uint(first), b = __float_as_uint(second);
         const uint32_t low = __byte_perm(a, b, 0x5410), high = __byte_perm(a, b, 0x6521);
-        if (LIMBS == 2) /* selector 11 repeats the sign of byte 3, which gives a zero byte */
-            return limb ? high : permute(a, b, 0xb4b0);
-        return limb == 0 ? low & 0x3f003f : limb == 1 ? low >> 6 & 0x3f003f : high >> 4 & 0x7f007f;
+        if (LIMBS == 3)
+            return limb == 0   ? low & 0x3f003f
+                   : limb == 1 ? low >> 6 & 0x3f003f
+                               : high >> 4 & 0x7f007f;
+        uint32_t low_bytes; /* selector 0xb repeats the sign of a, which makes a zero byte */
+        asm("prmt.b32 %0, %1, %2, 0xb4b0;" : "=r"(low_bytes) : "r"(a), "r"(b));
+        return limb ? high : low_bytes;
     }
 
-    static __device__ __forceinline__ uint32_t permute(uint32_t a, uint32_t b, uint32_t selectors)
+    __device__ __forceinline__ void sum_down(columns &sums, int b,
+                                             const uint32_t (&pairs)[LIMBS][PAIRS]) const
     {
-        uint32_t bytes;
-        asm("prmt.b32 %0, %1, %2, %3;" : "=r"(bytes) : "r"(a), "r"(b), "r"(selectors));
-        return bytes;
+#pragma unroll
+        for (int l = 0; l < LIMBS; l++) {
+            sums.limb[b % WINDOW][l] = {};
+            multiply_add<PAIRS>(sums.limb[b % WINDOW][l], down, pairs[l]);
+        }
     }
 
-    __device__ __forceinline__ columns sum_down(const float (&number)[ROWS]) const
+    /* Taking the blocks in their ring's order spares moves between registers. */
+    __device__ __forceinline__ void add_along(float (&sum)[4], const columns &sums, int b,
+                                              int limb) const
     {
-        columns sums = {};
+        half_tile blocks[WINDOW];
+        uint32_t bands[WINDOW];
 #pragma unroll
-        for (int k = 0; k < ROWS / 2; k++)
-#pragma unroll
-            for (int l = 0; l < LIMBS; l++)
-                multiply_add(sums.limb[l], down[k], limbs_of(number[2 * k], number[2 * k + 1], l));
-        return sums;
+        for (int k = 0; k < WINDOW; k++) {
+            blocks[(b + k) % WINDOW] = sums.limb[(b + k) % WINDOW][limb];
+            bands[(b + k) % WINDOW] = along[k][0];
+        }
+        multiply_add<WINDOW>(sum, blocks, bands);
     }
 
-    /* The sums for block[0], whose windows reach into the HALO blocks after it. */
-    __device__ __forceinline__ void sum_along(const columns *block, sum_t (&sum)[4]) const
+    /* The sums for block b, once the HALO blocks after it have been summed down. */
+    __device__ __forceinline__ void sum_along(const columns &sums, int b, sum_t (&sum)[4]) const
     {
-        if constexpr (LIMBS == 2) {
-            sum[0] = sum[1] = sum[2] = sum[3] = 0;
+        sum[0] = sum[1] = sum[2] = sum[3] = 0;
+        if constexpr (LIMBS == 1) {
+            add_along(sum, sums, b, 0);
+        } else if constexpr (LIMBS == 2) {
 #pragma unroll
-            for (int k = 0; k <= HALO; k++) {
-                multiply_add(sum, block[k].limb[0], along[k]);
-                multiply_add(sum, block[k].limb[1], along_high[k]);
-            }
+            for (int k = 0; k < WINDOW; k++)
+                multiply_add<2>(sum, sums.limb[(b + k) % WINDOW], along[k]);
         } else {
 #pragma unroll
             for (int l = 0; l < LIMBS; l++) {
                 float part[4] = {0.5f, 0.5f, 0.5f, 0.5f}; /* whose last bit is worth 2^-24 */
-#pragma unroll
-                for (int k = 0; k <= HALO; k++)
-                    multiply_add(part, block[k].limb[l], along[k]);
+                add_along(part, sums, b, l);
 #pragma unroll
                 for (int i = 0; i < 4; i++)
-                    sum[i] = (l ? sum[i] : 0) +
-                             ((__float_as_uint(part[i]) - __float_as_uint(0.5f)) << 6 * l);
+                    sum[i] += (__float_as_uint(part[i]) - __float_as_uint(0.5f)) << 6 * l;
             }
         }
     }

@@ -7,6 +7,7 @@ template <bool USUAL> struct fastnlm_rule {
     using value_t = uint32_t;
     using sum_t = std::conditional_t<USUAL, uint32_t, uint64_t>;
     static constexpr int LIMBS = USUAL ? 2 : 3;
+    static constexpr bool MIRROR = true;
 
     template <int CHANNELS> struct sums {
         sum_t value[CHANNELS], total;
@@ -25,14 +26,14 @@ template <bool USUAL> struct fastnlm_rule {
         }
     }
 
-    __device__ dn_nlm_metric metric(int) const
+    template <int CHANNELS>
+    __device__ __forceinline__ float distance(const float (&a)[CHANNELS],
+                                              const float (&b)[CHANNELS]) const
     {
-        return !USUAL && args.search.metric == DN_NLM_ABSOLUTE ? DN_NLM_ABSOLUTE : DN_NLM_SQUARED;
-    }
-
-    __device__ bool overflows() const
-    {
-        return !USUAL;
+        const bool absolute = !USUAL && args.search.metric == DN_NLM_ABSOLUTE;
+        const float distance =
+            dn_nlm_distance(absolute ? DN_NLM_ABSOLUTE : DN_NLM_SQUARED, CHANNELS, a, b, 0);
+        return USUAL ? distance : dn_nlm_limit(distance);
     }
 
     __device__ __forceinline__ uint32_t weight(uint32_t distance, bool counts) const
@@ -50,11 +51,11 @@ template <bool USUAL> struct fastnlm_rule {
             : "=f"(place)
             : "f"(distance), "f"(__int_as_float(one - (args.shift << 23))),
               "f"(__int_as_float(counts ? first : one)));
-        uint32_t weight;
-        const uint32_t base = uint32_t(__cvta_generic_to_shared(table)) - 4u * first;
-        asm volatile("ld.shared.u32 %0, [%1];"
+        uint32_t weight; /* in one piece, or the compiler works out the table's place each time */
+        asm volatile("{ .reg .u32 at; mad.lo.u32 at, %1, 4, %2; ld.shared.u32 %0, [at]; }"
                      : "=r"(weight)
-                     : "r"(base + 4 * __float_as_uint(place)));
+                     : "r"(__float_as_uint(place)),
+                       "r"(uint32_t(__cvta_generic_to_shared(table)) - 4u * first));
         return weight;
     }
 
@@ -77,23 +78,25 @@ template <bool USUAL> struct fastnlm_rule {
     }
 };
 
-template <typename Shape> static bool launch_usual(dn_stream *stream, const dn_fastnlm_args &args)
+/* Two limbs are exact as far as such a table reaches. */
+static bool launch_usual(dn_stream *stream, const dn_fastnlm_args &args)
 {
-    const size_t table_bytes = (args.last + 1) * sizeof *args.table;
-    if (Shape::bytes(Shape::RUN) + table_bytes > NLM_MAX_SHARED_BYTES)
+    const dn_nlm_search &search = args.search;
+    if (search.metric != DN_NLM_SQUARED || args.wide || dn_nlm_overflows(&search) ||
+        search.patch_radius > 3 || search.search_radius < 2 ||
+        args.last > DN_NLM_MAX_DISTANCE >> args.shift)
         return false;
-    launch_search<fastnlm_rule<true>, Shape>(stream, args, table_bytes);
-    return true;
+    using rule = fastnlm_rule<true>;
+    const size_t bytes = (args.last + 1) * sizeof *args.table;
+    if (search.channels == 1)
+        return launch_search<rule, nlm_shape<1, 1, 4, 7, 21, 3>>(stream, args, bytes);
+    if (search.channels == 2)
+        return launch_search<rule, nlm_shape<2, 1, 4, 7, 21, 2>>(stream, args, bytes);
+    return launch_search<rule, nlm_shape<3, 1, 2, 7, 21, 2>>(stream, args, bytes);
 }
 
 void dn_cuda_fastnlm(dn_stream *stream, const dn_fastnlm_args *args)
 {
-    const dn_nlm_search &search = args->search;
-    const bool usual = search.metric == DN_NLM_SQUARED && !args->wide && !search.overflows &&
-                       search.patch_radius <= 3 && search.search_radius >= 2 &&
-                       args->last <= (DN_NLM_MAX_DISTANCE >> args->shift);
-    if (!usual || !(search.channels == 1   ? launch_usual<nlm_shape<1, 1, 4, 7, 3>>(stream, *args)
-                    : search.channels == 2 ? launch_usual<nlm_shape<2, 1, 2, 7, 3>>(stream, *args)
-                                           : launch_usual<nlm_shape<3, 1, 2, 7, 2>>(stream, *args)))
-        launch_any<fastnlm_rule<false>>(stream, *args);
+    if (!launch_usual(stream, *args))
+        launch_general<fastnlm_rule<false>>(stream, *args);
 }

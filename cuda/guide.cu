@@ -66,39 +66,78 @@ void dn_cuda_bilateral(dn_stream *stream, const dn_bilateral_args *args)
               dim3(TILE, BLOCK_Y), 0, *args);
 }
 
-/* A thread owns one pixel in all planes of the frame blockIdx.z. */
-template <int PLANES> static __global__ void warp(const __grid_constant__ dn_warp_args args)
+/* Rows above the picture that the first threads start at, so that theirs start with a block's. */
+static __host__ __device__ int rows_above(dn_warp_axis axis)
 {
-    const int x = blockIdx.x * TILE + threadIdx.x, y = blockIdx.y * BLOCK_Y + threadIdx.y;
-    if (x >= args.width || y >= args.height)
-        return;
-    const int frame = blockIdx.z, last_column = dn_warp_last_block(args.x, x);
-    float sum[PLANES] = {}, total = 0;
-    for (int j = dn_warp_last_block(args.y, y); dn_warp_covers(args.y, y, j); j--) {
-        const float row_weight = dn_warp_weight(args.y, y, j);
-        for (int i = last_column; dn_warp_covers(args.x, x, i); i--) {
-            const dn_vector vector = dn_field_cell(&args.field[frame], i, j);
-            const int from_x =
-                dn_clamp(x + dn_warp_shift(args.x, vector.x, i, j), 0, args.width - 1);
-            const int from_y =
-                dn_clamp(y + dn_warp_shift(args.y, vector.y, i, j), 0, args.height - 1);
-            const float weight = row_weight * dn_warp_weight(args.x, x, i);
-            total += weight;
-            for (int p = 0; p < PLANES; p++)
-                sum[p] +=
-                    weight *
-                    dn_code_to_float(__ldg(args.from[frame][p] + from_y * args.stride_px + from_x));
-        }
+    return (axis.overlap / 2 >> axis.shift) % OWNED;
+}
+
+/* Adds one block's pixels. A code's bits, read as a float, are the code times 2^-149. */
+template <int PLANES>
+static __device__ __forceinline__ void add_block(float (&sum)[OWNED][PLANES],
+                                                 const dn_warp_args &args, int2 pixel, int2 block,
+                                                 const float (&weight)[OWNED])
+{
+    const dn_vector vector = dn_field_cell(&args.field[blockIdx.z], block.x, block.y);
+    const int x = pixel.x + dn_warp_shift(args.x, vector.x, block.x, block.y);
+    const int y = pixel.y + dn_warp_shift(args.y, vector.y, block.x, block.y);
+#pragma unroll
+    for (int r = 0; r < OWNED; r++) {
+        const unsigned at =
+            dn_clamp(y + r, 0, args.height - 1) * args.stride_px + dn_clamp(x, 0, args.width - 1);
+#pragma unroll
+        for (int p = 0; p < PLANES; p++)
+            sum[r][p] += weight[r] * __uint_as_float(__ldg(args.from[blockIdx.z][p] + at));
     }
-    for (int p = 0; p < PLANES; p++)
-        args.to[frame][p][y * args.stride_px + x] = dn_round_code(sum[p] / total, UINT16_MAX);
+}
+
+/* A thread owns OWNED pixels of a column, in all planes of the frame blockIdx.z. */
+template <int PLANES>
+static __global__ void __launch_bounds__(TILE *BLOCK_Y)
+    warp(const __grid_constant__ dn_warp_args args)
+{
+    /* By depth into a block, and 0 past it. Two of these make 2^100, which lifts the codes. */
+    __shared__ float window[2 * DN_WARP_MAX_BLOCK + 1];
+    const unsigned end = 2 * (args.x.step + args.x.overlap),
+                   index = threadIdx.y * TILE + threadIdx.x;
+    if (index <= end)
+        window[index] = index < end ? 0x1p50f * dn_warp_weight(args.x, index) : 0;
+    __syncthreads();
+
+    const int x = min(blockIdx.x * TILE + threadIdx.x, args.width - 1);
+    const int y = blockIdx.y * TILE + threadIdx.y * OWNED - rows_above(args.y);
+    const int last_column = dn_warp_last_block(args.x, x);
+    float sum[OWNED][PLANES] = {}, total[OWNED] = {};
+    for (int j = dn_warp_last_block(args.y, y + OWNED - 1); dn_warp_depth(args.y, y, j) < int(end);
+         j--)
+        for (int i = last_column; dn_warp_covers(args.x, x, i); i--) {
+            float weight[OWNED];
+#pragma unroll
+            for (int r = 0; r < OWNED; r++) {
+                weight[r] = window[dn_warp_depth(args.x, x, i)] *
+                            window[min(unsigned(dn_warp_depth(args.y, y + r, j)), end)];
+                total[r] += weight[r];
+            }
+            add_block(sum, args, {x, y}, {i, j}, weight);
+        }
+
+#pragma unroll
+    for (int r = 0; r < OWNED; r++) {
+        const float gain = __fdividef(0x1p49f, total[r] * 0x1p-100f);
+#pragma unroll
+        for (int p = 0; p < PLANES; p++)
+            if (blockIdx.x * TILE + threadIdx.x == x && y + r >= 0 && y + r < args.height)
+                args.to[blockIdx.z][p][(y + r) * args.stride_px + x] =
+                    dn_round_code(sum[r][p] * gain, UINT16_MAX);
+    }
 }
 
 void dn_cuda_warp(dn_stream *stream, const dn_warp_args *args)
 {
     static constexpr void (*kernels[])(dn_warp_args) = {warp<1>, warp<2>, warp<3>,
                                                         warp<4>, nullptr, warp<6>};
+    const int rows = rows_above(args->y) + args->height;
     dn_launch(stream, kernels[args->planes - 1],
-              dim3(dn_div_up(args->width, TILE), dn_div_up(args->height, BLOCK_Y), args->frames),
+              dim3(dn_div_up(args->width, TILE), dn_div_up(rows, TILE), args->frames),
               dim3(TILE, BLOCK_Y), 0, *args);
 }

@@ -2,40 +2,44 @@
  *
  * A block of 2 x 2 warps owns a tile, and stages one part of one frame's search area at a time in
  * shared memory. A warp owns 16 rows of BLOCKS * 8 pixels, whose patches and sums stay in its
- * registers throughout. It takes RUN offsets at once, one below the other, which share their loads.
+ * registers throughout. It takes STACK offsets at once, one below the other, which share loads.
  *
- * A Rule gives args_t, value_t, LIMBS, sums<CHANNELS>, metric(), overflows(), add() and mean(). */
+ * A Rule gives args_t, value_t, LIMBS, MIRROR, sums<CHANNELS>, distance(), add() and mean(). */
 #ifndef DN_CUDA_NLM_SEARCH_CUH
 #define DN_CUDA_NLM_SEARCH_CUH
+
+#include <cuda_fp16.h>
 
 #include "box.cuh"
 #include "kernel/nlm.h"
 #include "launch.cuh"
+#include "run.cuh"
 
-constexpr int NLM_WARPS = 4;
-constexpr size_t NLM_MAX_SHARED_BYTES = 64 << 10; /* what every supported GPU has */
+constexpr int NLM_THREADS = 128;
 
-/* The least pitch at which rows that lie apart fall banks_apart (times an odd number) banks apart.
- */
-constexpr int pitch_for(int width, int apart, int banks_apart)
+/* The least pitch that puts rows which lie so far apart an odd multiple of banks apart. */
+constexpr int pitch_for(int width, int apart, int banks)
 {
-    while (width * apart % (2 * banks_apart) != banks_apart)
+    while (width * apart % (2 * banks) != banks)
         width++;
     return width;
 }
 
-template <int CHANNELS_, int HALO_, int BLOCKS_, int RUN_, int RESIDENT_ = 1> struct nlm_shape {
-    static constexpr int CHANNELS = CHANNELS_, HALO = HALO_, BLOCKS = BLOCKS_, RUN = RUN_;
-    static constexpr int RESIDENT = RESIDENT_; /* blocks on a multiprocessor */
+/* SPAN offsets across are staged at once, and RESIDENT blocks should fit a multiprocessor. */
+template <int CHANNELS_, int HALO_, int BLOCKS_, int STACK_, int SPAN_, int RESIDENT_>
+struct nlm_shape {
+    static constexpr int CHANNELS = CHANNELS_, HALO = HALO_, BLOCKS = BLOCKS_, STACK = STACK_;
+    static constexpr int SPAN = SPAN_, RESIDENT = RESIDENT_;
     static constexpr int WIDTH = 16 * BLOCKS, HEIGHT = 32;
-    static constexpr int SPAN = HALO == 1 && CHANNELS < 3 ? 21 : 7; /* offsets across a stage */
-    static constexpr int VALUE_WIDTH = WIDTH + SPAN - 1, GUIDE_WIDTH = VALUE_WIDTH + 8 * HALO;
+    /* Whole runs, of which the first may start before what is needed. */
+    static constexpr int VALUE_WIDTH = WIDTH + (SPAN - 1 + 2 * (RUN - 1)) / RUN * RUN;
+    static constexpr int GUIDE_WIDTH = VALUE_WIDTH + 8 * HALO;
     static constexpr int VALUE_PITCH = pitch_for(CHANNELS * VALUE_WIDTH, 2, 4);
     static constexpr int GUIDE_PITCH = pitch_for(CHANNELS * GUIDE_WIDTH, 4 + 2 * HALO, 8);
 
     static constexpr __host__ __device__ int guide_words(int span_y)
     {
-        return (HEIGHT + span_y - 1 + 8 * HALO) * GUIDE_PITCH;
+        return ((HEIGHT + span_y - 1 + 8 * HALO) * GUIDE_PITCH + 3) / 4 * 4;
     }
     static constexpr __host__ __device__ size_t bytes(int span_y)
     {
@@ -45,48 +49,110 @@ template <int CHANNELS_, int HALO_, int BLOCKS_, int RUN_, int RESIDENT_ = 1> st
 
 template <typename Args> struct nlm_launch {
     Args args;
-    int span_y; /* offsets down a stage; a multiple of RUN */
+    int span_y; /* offsets down a stage; a multiple of STACK */
 };
 
-/* Copies a rectangle of each channel into shared memory, the channels side by side. */
-template <int CHANNELS, int WIDTH, int PITCH, typename T>
-static __device__ __forceinline__ void stage(T *tile, const dn_nlm_search &search,
-                                             const uint16_t *const *planes, int2 at, int2 size,
-                                             float scale)
-{
-    constexpr int PASSES = (WIDTH + 31) / 32;
-    const int lane = threadIdx.x % 32;
-    int x[PASSES];
-#pragma unroll
-    for (int i = 0; i < PASSES; i++)
-        x[i] = dn_nlm_border(at.x + min(lane + 32 * i, size.x - 1), search.width, search.mirror);
-#pragma unroll(4 / CHANNELS)
-    for (int y = threadIdx.x / 32; y < size.y; y += NLM_WARPS) {
-        const int row = dn_nlm_border(at.y + y, search.height, search.mirror) * search.stride_px;
-#pragma unroll
-        for (int c = 0; c < CHANNELS; c++)
-#pragma unroll
-            for (int i = 0; i < PASSES; i++) {
-                const int code = __ldg(planes[c] + row + x[i]);
-                if (lane + 32 * i < WIDTH)
-                    tile[y * PITCH + c * WIDTH + lane + 32 * i] =
-                        std::is_same_v<T, float> ? T(dn_code_to_float(code) * scale) : T(code);
-            }
+/* A rectangle of each channel in shared memory, the channels side by side. */
+template <typename T, int CHANNELS, int WIDTH, int PITCH, bool MIRROR> struct nlm_tile {
+    static constexpr int LANES = 16; /* for a row; each copies one run */
+    static constexpr int ROWS_AT_ONCE = NLM_THREADS / LANES, BATCH = 6 / CHANNELS;
+    static_assert(WIDTH <= LANES * RUN);
+
+    struct alignas(PITCH % 2 ? 4 : PITCH % 4 ? 8 : 16) run_t {
+        T sample[RUN];
+    };
+
+    /* Of the code in the lower or upper half of pair. */
+    static __device__ __forceinline__ T convert(uint32_t pair, bool upper, float scale)
+    {
+        const uint32_t whole = __float_as_uint(DN_NLM_WHOLE);
+        if constexpr (std::is_same_v<T, float>)
+            return fmaf(__uint_as_float(__byte_perm(pair, whole, upper ? 0x7632 : 0x7610)), scale,
+                        -DN_NLM_WHOLE * scale);
+        else
+            return upper ? pair >> 16 : pair & 0xffff;
     }
-}
+
+    /* Copies this thread's run from each of BATCH rows. All loads come first, to wait together. */
+    static __device__ __forceinline__ void stage_runs(T *to, const dn_nlm_search &search,
+                                                      const uint16_t *const *planes, int2 at,
+                                                      int rows, float scale)
+    {
+        uint4 bits[BATCH][CHANNELS];
+#pragma unroll
+        for (int n = 0; n < BATCH * CHANNELS; n++) {
+            const int y = at.y + min(n / CHANNELS * ROWS_AT_ONCE, rows - 1);
+            const int from = dn_nlm_border(y, search.height, MIRROR) * search.stride_px + at.x;
+            bits[n / CHANNELS][n % CHANNELS] =
+                __ldg(reinterpret_cast<const uint4 *>(planes[n % CHANNELS] + from));
+        }
+#pragma unroll
+        for (int n = 0; n < BATCH * CHANNELS; n++) {
+            const int y = n / CHANNELS * ROWS_AT_ONCE, c = n % CHANNELS;
+            const uint4 &loaded = bits[n / CHANNELS][c];
+            const uint32_t pairs[] = {loaded.x, loaded.y, loaded.z, loaded.w};
+            run_t run;
+#pragma unroll
+            for (int i = 0; i < RUN; i++)
+                run.sample[i] = convert(pairs[i / 2], i % 2, scale);
+            if (y < rows)
+                *reinterpret_cast<run_t *>(to + y * PITCH + c * WIDTH) = run;
+        }
+    }
+
+    /* Returns where at has landed. */
+    static __device__ __forceinline__ const T *stage(T *tile, const dn_nlm_search &search,
+                                                     const uint16_t *const *planes, int2 at,
+                                                     int2 size, float scale)
+    {
+        const int column = threadIdx.x % LANES * RUN, x = (at.x & -RUN) + column;
+        if (x < at.x + size.x && x >= 0 && x + RUN <= search.width) {
+#pragma unroll 1
+            for (int y = threadIdx.x / LANES; y < size.y; y += BATCH * ROWS_AT_ONCE)
+                stage_runs(tile + y * PITCH + column, search, planes, {x, at.y + y}, size.y - y,
+                           scale);
+        }
+        if (at.x < 0 || at.x + size.x > (search.width & -RUN)) {
+            stage_edge(tile, search, planes, at, size, scale, at.x, 0);
+            stage_edge(tile, search, planes, at, size, scale, search.width & -RUN, at.x + size.x);
+        }
+        return tile + (at.x & (RUN - 1));
+    }
+
+    /* The columns from begin to end, in runs that are not wholly inside the picture. */
+    static __device__ __forceinline__ void stage_edge(T *tile, const dn_nlm_search &search,
+                                                      const uint16_t *const *planes, int2 at,
+                                                      int2 size, float scale, int begin, int end)
+    {
+#pragma unroll 1
+        for (int x = max(begin, at.x) + threadIdx.x % RUN; x < min(end, at.x + size.x); x += RUN) {
+            const int from = dn_nlm_border(x, search.width, MIRROR);
+#pragma unroll 1
+            for (int y = threadIdx.x / RUN; y < size.y; y += NLM_THREADS / RUN) {
+                const int row = dn_nlm_border(at.y + y, search.height, MIRROR) * search.stride_px;
+#pragma unroll
+                for (int c = 0; c < CHANNELS; c++)
+                    tile[y * PITCH + c * WIDTH + x - (at.x & -RUN)] =
+                        convert(__ldg(planes[c] + row + from), false, scale);
+            }
+        }
+    }
+};
 
 template <typename Rule, typename Shape> struct nlm_warp {
     static constexpr int C = Shape::CHANNELS, HALO = Shape::HALO, BLOCKS = Shape::BLOCKS;
-    static constexpr int RUN = Shape::RUN;
-    using box_t = box_sum<HALO, Rule::LIMBS>;
+    static constexpr int STACK = Shape::STACK, LIMBS = Rule::LIMBS;
+    static constexpr int GUIDE_PITCH = Shape::GUIDE_PITCH, VALUE_PITCH = Shape::VALUE_PITCH;
+    using box_t = box_sum<HALO, LIMBS>;
     using value_t = typename Rule::value_t;
-    static constexpr int ROWS = box_t::ROWS;
+    using guide_tile = nlm_tile<float, C, Shape::GUIDE_WIDTH, GUIDE_PITCH, Rule::MIRROR>;
+    using value_tile = nlm_tile<value_t, C, Shape::VALUE_WIDTH, VALUE_PITCH, Rule::MIRROR>;
 
     const dn_nlm_search &search;
     const Rule &rule;
     const box_t box;
     const int2 tile, corner; /* the block's place in the picture, and the warp's in the block */
-    float patch[BLOCKS + HALO][ROWS][C];
+    float patch[BLOCKS + HALO][box_t::ROWS][C];
     typename Rule::template sums<C> sums[BLOCKS][4] = {};
 
     __device__ nlm_warp(const dn_nlm_search &search_, const Rule &rule_)
@@ -100,124 +166,138 @@ template <typename Rule, typename Shape> struct nlm_warp {
     {
         const int left = tile.x + corner.x + box_t::in_column() - search.patch_radius;
         const int top = tile.y + corner.y + box_t::in_first_row() - search.patch_radius;
-        int x[BLOCKS + HALO];
+        int x[BLOCKS + HALO], row[box_t::ROWS];
 #pragma unroll
         for (int b = 0; b < BLOCKS + HALO; b++)
-            x[b] = dn_nlm_border(left + 8 * b, search.width, search.mirror);
+            x[b] = dn_nlm_border(left + 8 * b, search.width, Rule::MIRROR);
 #pragma unroll
-        for (int r = 0; r < ROWS; r++) {
-            const int row = dn_nlm_border(top + r, search.height, search.mirror) * search.stride_px;
+        for (int r = 0; r < box_t::ROWS; r++)
+            row[r] = dn_nlm_border(top + r, search.height, Rule::MIRROR) * search.stride_px;
 #pragma unroll
-            for (int b = 0; b < BLOCKS + HALO; b++)
-#pragma unroll
-                for (int c = 0; c < C; c++)
-                    patch[b][r][c] =
-                        search.scale *
-                        dn_code_to_float(__ldg(search.guide[search.centre][c] + row + x[b]));
+        for (int n = 0; n < (BLOCKS + HALO) * box_t::ROWS * C; n++) {
+            const int c = n % C, r = n / C % box_t::ROWS, b = n / C / box_t::ROWS;
+            patch[b][r][c] = guide_tile::convert(
+                __ldg(search.guide[search.centre][c] + (row[r] + x[b])), false, search.scale);
         }
     }
 
-    /* The column sums of block b of the patches, against the guide's rows from its first. */
-    __device__ __forceinline__ typename box_t::columns compare(int b, const float *guide) const
+    /* The limbs of the distances from two rows of a patch to the guide. */
+    __device__ __forceinline__ void measure(const float (*own)[C], const float *guide,
+                                            uint32_t (&limbs)[LIMBS][box_t::PAIRS], int pair) const
     {
-        float distance[ROWS];
+        float other[2][C];
 #pragma unroll
-        for (int r = 0; r < ROWS; r++) {
-            float other[C];
+        for (int n = 0; n < 2 * C; n++)
+            other[n / C][n % C] = guide[n / C * GUIDE_PITCH + n % C * Shape::GUIDE_WIDTH];
+        if constexpr (LIMBS == 1) {
+            half2 sum;
 #pragma unroll
-            for (int c = 0; c < C; c++)
-                other[c] = guide[r * Shape::GUIDE_PITCH + c * Shape::GUIDE_WIDTH + 8 * b];
-            distance[r] = dn_nlm_distance(rule.metric(C), C, patch[b][r], other, search.redness);
-            if (rule.overflows())
-                distance[r] = dn_nlm_limit(distance[r]);
+            for (int c = 0; c < C; c++) {
+                const half2 d = __floats2half2_rn(own[0][c] - other[0][c], own[1][c] - other[1][c]);
+                sum = c ? __hfma2(d, d, sum) : __hmul2(d, d);
+            }
+            memcpy(&limbs[0][pair], &sum, sizeof sum);
+        } else {
+            const float first = rule.distance(own[0], other[0]);
+            const float second = rule.distance(own[1], other[1]);
+#pragma unroll
+            for (int l = 0; l < LIMBS; l++)
+                limbs[l][pair] = box_t::limbs_of(first, second, l);
         }
-        return box.sum_down(distance);
     }
 
-    __device__ __forceinline__ void gather(int b, const typename box_t::columns *columns,
+    __device__ __forceinline__ void compare(typename box_t::columns &columns, int b,
+                                            const float *guide) const
+    {
+        uint32_t limbs[LIMBS][box_t::PAIRS];
+#pragma unroll
+        for (int k = 0; k < box_t::PAIRS; k++)
+            measure(patch[b] + 2 * k, guide + 2 * k * GUIDE_PITCH + 8 * b, limbs, k);
+        box.sum_down(columns, b, limbs);
+    }
+
+    __device__ __forceinline__ void gather(const typename box_t::columns &columns, int b,
                                            const value_t *values, bool counts)
     {
         typename box_t::sum_t distance[4];
-        box.sum_along(columns, distance);
+        box.sum_along(columns, b, distance);
 #pragma unroll
         for (int i = 0; i < 4; i++) {
             value_t value[C];
 #pragma unroll
             for (int c = 0; c < C; c++)
-                value[c] =
-                    values[i / 2 * Shape::VALUE_PITCH + c * Shape::VALUE_WIDTH + 8 * b + i % 2 * 4];
+                value[c] = values[i / 2 * VALUE_PITCH + c * Shape::VALUE_WIDTH + 8 * b + i % 2 * 4];
             rule.add(sums[b][i], distance[i], value, counts);
         }
     }
 
-    /* Takes RUN offsets; bit j of counted says whether the j-th is a candidate. */
-    __device__ __forceinline__ void take_run(const float *guide, const value_t *values,
-                                             unsigned counted)
+    /* Bit j of counted says whether the j-th offset is a candidate. */
+    __device__ __forceinline__ void take_stack(const float *guide, const value_t *values,
+                                               unsigned counted)
     {
-        typename box_t::columns columns[RUN][BLOCKS + HALO];
+        typename box_t::columns columns[STACK];
 #pragma unroll
         for (int b = 0; b < BLOCKS + HALO; b++)
 #pragma unroll
-            for (int j = 0; j < RUN; j++) {
-                columns[j][b] = compare(b, guide + j * Shape::GUIDE_PITCH);
+            for (int j = 0; j < STACK; j++) {
+                compare(columns[j], b, guide + j * GUIDE_PITCH);
                 if (b >= HALO)
-                    gather(b - HALO, &columns[j][b - HALO], values + j * Shape::VALUE_PITCH,
-                           counted >> j & 1);
+                    gather(columns[j], b - HALO, values + j * VALUE_PITCH, counted >> j & 1);
             }
     }
 
     /* Takes count offsets from first on, in frame k. */
-    __device__ __forceinline__ void take_stage(float *guide, value_t *values, int k, int2 first,
-                                               int2 count)
+    __device__ __forceinline__ void take_stage(float *guide_memory, value_t *value_memory, int k,
+                                               int2 first, int2 count)
     {
+        const int radius = search.patch_radius, rows = dn_align_up(count.y, STACK);
         const int2 at = {tile.x + first.x, tile.y + first.y};
-        const int2 size = {Shape::WIDTH + count.x - 1,
-                           Shape::HEIGHT + dn_align_up(count.y, RUN) - 1};
+        const int2 size = {Shape::WIDTH + count.x - 1, Shape::HEIGHT + rows - 1};
         __syncthreads();
-        stage<C, Shape::GUIDE_WIDTH, Shape::GUIDE_PITCH>(
-            guide, search, search.guide[k],
-            {at.x - search.patch_radius, at.y - search.patch_radius},
-            {size.x + 8 * HALO, size.y + 8 * HALO}, search.scale);
-        stage<C, Shape::VALUE_WIDTH, Shape::VALUE_PITCH>(values, search, search.value[k], at, size,
-                                                         1);
+        const float *guide =
+            guide_tile::stage(guide_memory, search, search.guide[k], {at.x - radius, at.y - radius},
+                              {size.x + 8 * HALO, size.y + 8 * HALO}, search.scale);
+        const value_t *values =
+            value_tile::stage(value_memory, search, search.value[k], at, size, 1);
         __syncthreads();
-        guide +=
-            (corner.y + box_t::in_first_row()) * Shape::GUIDE_PITCH + corner.x + box_t::in_column();
-        values +=
-            (corner.y + box_t::out_row(0)) * Shape::VALUE_PITCH + corner.x + box_t::out_column(0);
+        guide += (corner.y + box_t::in_first_row()) * GUIDE_PITCH + corner.x + box_t::in_column();
+        values += (corner.y + box_t::out_row(0)) * VALUE_PITCH + corner.x + box_t::out_column(0);
 #pragma unroll 1
-        for (int y = 0; y < count.y; y += RUN) {
-            const unsigned inside = (1u << min(count.y - y, RUN)) - 1, own_row = -first.y - y;
-            const unsigned own = k == search.centre && own_row < RUN ? 1u << own_row : 0;
+        for (int y = 0; y < count.y; y += STACK) {
+            const unsigned inside = (1u << min(count.y - y, STACK)) - 1, own_row = -first.y - y;
+            const unsigned own = k == search.centre && own_row < STACK ? 1u << own_row : 0;
 #pragma unroll 1
             for (int x = 0; x < count.x; x++)
-                take_run(guide + y * Shape::GUIDE_PITCH + x, values + y * Shape::VALUE_PITCH + x,
-                         first.x + x ? inside : inside & ~own);
+                take_stack(guide + y * GUIDE_PITCH + x, values + y * VALUE_PITCH + x,
+                           first.x + x ? inside : inside & ~own);
         }
     }
 
-    __device__ __forceinline__ void store() const
+    /* All loads come first, so that they wait together. */
+    __device__ __forceinline__ void store(int c) const
     {
+        int at[4 * BLOCKS], own[4 * BLOCKS];
 #pragma unroll
-        for (int b = 0; b < BLOCKS; b++)
+        for (int n = 0; n < 4 * BLOCKS; n++) {
+            const int x = tile.x + corner.x + n / 4 * 8 + box_t::out_column(n % 4);
+            const int y = tile.y + corner.y + box_t::out_row(n % 4);
+            at[n] = x < search.width && y < search.height ? y * search.stride_px + x : -1;
+            own[n] = __ldg(search.value[search.centre][c] + max(at[n], 0));
+        }
 #pragma unroll
-            for (int i = 0; i < 4; i++) {
-                const int x = tile.x + corner.x + 8 * b + box_t::out_column(i);
-                const int y = tile.y + corner.y + box_t::out_row(i), at = y * search.stride_px + x;
-#pragma unroll
-                for (int c = 0; c < C; c++)
-                    if (x < search.width && y < search.height && search.out[c])
-                        search.out[c][at] =
-                            rule.mean(sums[b][i], c, __ldg(search.value[search.centre][c] + at));
-            }
+        for (int n = 0; n < 4 * BLOCKS; n++) {
+            const uint16_t mean = rule.mean(sums[n / 4][n % 4], c, own[n]);
+            if (at[n] >= 0)
+                search.out[c][at[n]] = mean;
+        }
     }
 };
 
 template <typename Rule, typename Shape>
-static __global__ void __launch_bounds__(32 * NLM_WARPS, Shape::RESIDENT)
+static __global__ void __launch_bounds__(NLM_THREADS, Shape::RESIDENT)
     nlm_search(const __grid_constant__ nlm_launch<typename Rule::args_t> launch)
 {
-    extern __shared__ float shared[];
+    extern __shared__ __align__(16) float shared[];
     const dn_nlm_search &search = launch.args.search;
     const int radius = search.search_radius, span_y = launch.span_y;
     auto *values = reinterpret_cast<typename Rule::value_t *>(shared + Shape::guide_words(span_y));
@@ -232,46 +312,52 @@ static __global__ void __launch_bounds__(32 * NLM_WARPS, Shape::RESIDENT)
             for (int x = -radius; x <= radius; x += Shape::SPAN)
                 warp.take_stage(shared, values, k, {x, y},
                                 {min(radius + 1 - x, Shape::SPAN), min(radius + 1 - y, span_y)});
-    warp.store();
+#pragma unroll
+    for (int c = 0; c < Shape::CHANNELS; c++)
+        if (search.out[c])
+            warp.store(c);
 }
 
-/* rule_bytes of shared memory are handed to the rule. */
+/* Hands rule_bytes of shared memory to the rule. False if the GPU has too little. */
 template <typename Rule, typename Shape>
-static void launch_search(dn_stream *stream, const typename Rule::args_t &args,
+static bool launch_search(dn_stream *stream, const typename Rule::args_t &args,
                           size_t rule_bytes = 0)
 {
-    static_assert(Shape::bytes(Shape::RUN) <= NLM_MAX_SHARED_BYTES);
+    int limit = 0;
+    cudaDeviceGetAttribute(&limit, cudaDevAttrMaxSharedMemoryPerBlockOptin, stream->device.index);
+    if (Shape::bytes(Shape::STACK) + rule_bytes > size_t(limit))
+        return false;
     const dn_nlm_search &search = args.search;
-    int span_y = dn_align_up(2 * search.search_radius + 1, Shape::RUN);
-    while (span_y > Shape::RUN && Shape::bytes(span_y) + rule_bytes > NLM_MAX_SHARED_BYTES)
-        span_y -= Shape::RUN;
+    const size_t share = limit / Shape::RESIDENT - 1024; /* which the system takes of each block */
+    int span_y = dn_align_up(2 * search.search_radius + 1, Shape::STACK);
+    while (span_y > Shape::STACK && Shape::bytes(span_y) + rule_bytes > share)
+        span_y -= Shape::STACK;
     dn_launch(stream, nlm_search<Rule, Shape>,
               dim3(dn_div_up(search.width, Shape::WIDTH), dn_div_up(search.height, Shape::HEIGHT)),
-              32 * NLM_WARPS, Shape::bytes(span_y) + rule_bytes,
+              NLM_THREADS, Shape::bytes(span_y) + rule_bytes,
               nlm_launch<typename Rule::args_t>{args, span_y});
+    return true;
 }
 
-/* For every setting: a warp takes as many pixels as its registers hold the patches of. */
-template <typename Rule, int CHANNELS>
-static void launch_any_patch(dn_stream *stream, const typename Rule::args_t &args)
+/* For every setting and GPU. A warp takes as many pixels as its registers hold the patches of. */
+template <typename Rule, int CHANNELS, int HALO>
+static void launch_general(dn_stream *stream, const typename Rule::args_t &args)
 {
-    if (args.search.patch_radius <= 4)
-        launch_search<Rule, nlm_shape<CHANNELS, 1, CHANNELS == 1 ? 4 : 2, 1>>(stream, args);
-    else if (args.search.patch_radius <= 8)
-        launch_search<Rule, nlm_shape<CHANNELS, 2, CHANNELS == 1 ? 4 : 2, 1>>(stream, args);
-    else
-        launch_search<Rule, nlm_shape<CHANNELS, 4, 4 / CHANNELS, 1>>(stream, args);
+    constexpr int BLOCKS = CHANNELS == 1 ? 4 : CHANNELS * HALO > 8 ? 1 : 2;
+    using shape = nlm_shape<CHANNELS, HALO, BLOCKS, 1, 9, 2>;
+    static_assert(shape::bytes(1) <= 64 << 10, "every supported GPU has this much shared memory");
+    launch_search<Rule, shape>(stream, args);
 }
 
 template <typename Rule>
-static void launch_any(dn_stream *stream, const typename Rule::args_t &args)
+static void launch_general(dn_stream *stream, const typename Rule::args_t &args)
 {
-    if (args.search.channels == 1)
-        launch_any_patch<Rule, 1>(stream, args);
-    else if (args.search.channels == 2)
-        launch_any_patch<Rule, 2>(stream, args);
-    else
-        launch_any_patch<Rule, 3>(stream, args);
+    static constexpr void (*launch[3][3])(dn_stream *, const typename Rule::args_t &) = {
+        {launch_general<Rule, 1, 1>, launch_general<Rule, 1, 2>, launch_general<Rule, 1, 4>},
+        {launch_general<Rule, 2, 1>, launch_general<Rule, 2, 2>, launch_general<Rule, 2, 4>},
+        {launch_general<Rule, 3, 1>, launch_general<Rule, 3, 2>, launch_general<Rule, 3, 4>}};
+    const int radius = args.search.patch_radius;
+    launch[args.search.channels - 1][(radius > 4) + (radius > 8)](stream, args);
 }
 
 #endif

@@ -1,11 +1,12 @@
 /* nlmeans: the search, with weights worked out in floats. */
 #include "nlm_search.cuh"
 
-/* USUAL leaves out all but exponential weights of squared distances that cannot overflow. */
+/* USUAL has only exponential weights, and squared distances in halves. */
 template <bool USUAL> struct nlmeans_rule {
     using args_t = dn_nlmeans_args;
     using value_t = float;
-    static constexpr int LIMBS = 2;
+    static constexpr int LIMBS = USUAL ? 1 : 2;
+    static constexpr bool MIRROR = false;
 
     template <int CHANNELS> struct sums {
         float value[CHANNELS], total, best;
@@ -17,25 +18,23 @@ template <bool USUAL> struct nlmeans_rule {
     {
     }
 
-    __device__ dn_nlm_metric metric(int channels) const
+    template <int CHANNELS>
+    __device__ __forceinline__ float distance(const float (&a)[CHANNELS],
+                                              const float (&b)[CHANNELS]) const
     {
-        return !USUAL && channels == 3 && args.search.metric == DN_NLM_RGB ? DN_NLM_RGB
-                                                                           : DN_NLM_SQUARED;
-    }
-
-    __device__ bool overflows() const
-    {
-        return !USUAL;
+        const bool rgb = CHANNELS == 3 && args.search.metric == DN_NLM_RGB;
+        return dn_nlm_limit(dn_nlm_distance(rgb ? DN_NLM_RGB : DN_NLM_SQUARED, CHANNELS, a, b,
+                                            args.search.redness));
     }
 
     template <int CHANNELS>
     __device__ __forceinline__ void add(sums<CHANNELS> &sums, float distance,
                                         const float (&value)[CHANNELS], bool counts) const
     {
-        const float z = fmaf(distance, args.gain * 0x1p24f, counts ? 0 : INFINITY);
+        const float z = fmaf(distance, args.gain * (USUAL ? 1 : 0x1p24f), counts ? 0 : INFINITY);
         const float weight = dn_nlmeans_weight(USUAL ? DN_WEIGHT_EXPONENTIAL : args.mode, z);
         sums.total += weight;
-        sums.best = __int_as_float(max(__float_as_int(sums.best), __float_as_int(weight)));
+        sums.best = fmaxf(sums.best, weight);
 #pragma unroll
         for (int c = 0; c < CHANNELS; c++)
             sums.value[c] += weight * value[c];
@@ -49,14 +48,24 @@ template <bool USUAL> struct nlmeans_rule {
     }
 };
 
+/* Halves have 11 bits. That is enough where a patch's many samples average their errors out. */
+static bool launch_usual(dn_stream *stream, dn_nlmeans_args args)
+{
+    dn_nlm_search &search = args.search;
+    if (args.mode != DN_WEIGHT_EXPONENTIAL || search.metric != DN_NLM_SQUARED ||
+        search.patch_radius < 2 || search.patch_radius > 4 || search.search_radius < 2)
+        return false;
+    /* With white below 32, a column's sum fits a half. */
+    for (; search.guide_peak * search.scale >= 32; search.scale /= 2)
+        args.gain *= 4;
+    using rule = nlmeans_rule<true>;
+    return search.channels == 1   ? launch_search<rule, nlm_shape<1, 1, 4, 5, 17, 3>>(stream, args)
+           : search.channels == 2 ? launch_search<rule, nlm_shape<2, 1, 4, 5, 17, 2>>(stream, args)
+                                  : launch_search<rule, nlm_shape<3, 1, 2, 5, 17, 2>>(stream, args);
+}
+
 void dn_cuda_nlmeans(dn_stream *stream, const dn_nlmeans_args *args)
 {
-    const dn_nlm_search &search = args->search;
-    if (args->mode != DN_WEIGHT_EXPONENTIAL || search.overflows || search.channels == 3 ||
-        search.patch_radius > 4 || search.search_radius < 2)
-        launch_any<nlmeans_rule<false>>(stream, *args);
-    else if (search.channels == 1)
-        launch_search<nlmeans_rule<true>, nlm_shape<1, 1, 4, 5, 3>>(stream, *args);
-    else
-        launch_search<nlmeans_rule<true>, nlm_shape<2, 1, 2, 5, 3>>(stream, *args);
+    if (!launch_usual(stream, *args))
+        launch_general<nlmeans_rule<false>>(stream, *args);
 }

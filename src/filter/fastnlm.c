@@ -17,8 +17,8 @@ enum norm {
 
 static const char *const norm_names[] = {"l2", "l1", NULL};
 
-/* h for each code of noise. */
-static const double H_PER_SIGMA = 0.9;
+/* h for each code of noise: the best PSNR on real footage with white noise. */
+static const double H_PER_SIGMA = 1.05;
 
 struct fastnlm_options {
     double h, chroma_h, second_h, third_h;
@@ -177,7 +177,6 @@ static void filter_group(struct fastnlm *nlm, const struct dn_group *group, cons
             .search = {.peak = peak,
                        .search_radius = o->search_size / 2,
                        .patch_radius = o->template_size / 2,
-                       .mirror = true,
                        .metric = o->norm == NORM_L1 ? DN_NLM_ABSOLUTE : DN_NLM_SQUARED}};
         dn_nlm_aim(&args.search, group, &frames, view->out, h[c]);
         for (int other = 0; other < group->planes; other++)

@@ -10,31 +10,23 @@ struct dn_nlm_frames dn_nlm_frames_of(const struct dn_view *view, int radius, in
     return frames;
 }
 
-static bool overflows(const struct dn_nlm_search *search, int guide_peak)
-{
-    const double widest = (double)guide_peak * search->scale;
-    return search->metric != DN_NLM_ABSOLUTE &&
-           search->channels * widest * widest > DN_NLM_MAX_DISTANCE;
-}
-
 /* Squares of 8-bit codes fit a distance as they are. Deeper codes are scaled down until all of
  * theirs do, unless that leaves too few steps within h. Then a distance may overflow instead, so
  * long as one that does is enough to take all weight from its patch. */
-static void choose_scale(struct dn_nlm_search *search, int guide_peak, double h)
+static void choose_scale(struct dn_nlm_search *search, double h)
 {
     const double fewest_steps = 2, most_steps = 19, weightless = 75;
     const int side = 2 * search->patch_radius + 1;
-    for (search->scale = 1; guide_peak > UINT8_MAX && search->metric != DN_NLM_ABSOLUTE;
+    for (search->scale = 1; search->guide_peak > UINT8_MAX && search->metric != DN_NLM_ABSOLUTE;
          search->scale /= 2) {
         const double steps = h * search->scale;
         const bool may_overflow =
             steps < 2 * fewest_steps &&
             weightless * steps * steps * side * side * search->channels < DN_NLM_MAX_DISTANCE;
-        if (may_overflow || (steps <= most_steps && !overflows(search, guide_peak)))
+        if (may_overflow || (steps <= most_steps && !dn_nlm_overflows(search)))
             break;
     }
-    search->overflows = overflows(search, guide_peak);
-    search->redness = 1 / (6 * (float)guide_peak * search->scale);
+    search->redness = 1 / (6 * (float)search->guide_peak * search->scale);
 }
 
 void dn_nlm_aim(struct dn_nlm_search *search, const struct dn_group *group,
@@ -53,7 +45,8 @@ void dn_nlm_aim(struct dn_nlm_search *search, const struct dn_group *group,
             search->value[k][c] = frames->value[k]->plane[group->first + c].data;
         }
     }
-    choose_scale(search, frames->guide_peak, h);
+    search->guide_peak = frames->guide_peak;
+    choose_scale(search, h);
 }
 
 void dn_nlm_search_nothing(struct dn_nlm_search *search)

@@ -15,7 +15,7 @@ struct dn_nlm_frames {
 /* The view's pictures as their own guides. The ends of the scene repeat, as far as radius goes. */
 struct dn_nlm_frames dn_nlm_frames_of(const struct dn_view *view, int radius, int peak);
 
-/* Completes a search whose radii, metric, border and peak are set. h is the difference at which
+/* Completes a search whose radii, metric and peak are set. h is the difference at which
  * weights fall off, in the guide's codes; it decides how finely distances are measured. */
 void dn_nlm_aim(struct dn_nlm_search *search, const struct dn_group *group,
                 const struct dn_nlm_frames *frames, const struct dn_frame *out, double h);

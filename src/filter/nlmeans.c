@@ -23,9 +23,10 @@ static const char *const channel_names[] = {"auto", "luma", "chroma", "luma+chro
 static const char *const weight_names[] = {"exponential", "linear", "square", "eighth_power", NULL};
 static const char *const prefilter_names[] = {"none", "bilateral", NULL};
 
-/* h for each code of noise, by weight mode; and the share of that which a guide needs. */
-static const double H_PER_SIGMA[] = {0.9, 2.0, 2.2, 3.2};
-static const double GUIDED_SHARE = 0.5;
+/* h for each code of noise, by weight mode, and the share of that which a guide needs: the best
+ * PSNR on real footage with white noise. */
+static const double H_PER_SIGMA[] = {1.0, 2.1, 2.4, 3.7};
+static const double GUIDED_SHARE = 0.7;
 /* In 8-bit codes. Here only equal patches have weight, and the gain still fits a float. */
 static const double LEAST_H = 1e-6;
 
@@ -63,9 +64,9 @@ static const struct dn_param nlmeans_params[] = {
     OPTION(weight_mode, .choices = weight_names,
            .help = "How a weight falls with the patch difference; KNLMeansCL's wmode 0 to 3"),
     OPTION(motion, .help = "Lines the other frames up with this one first, for moving footage"),
-    OPTION(motion_block_size, .def = 16, .min = 4, .max = 32,
+    OPTION(motion_block_size, .def = 16, .min = 4, .max = DN_WARP_MAX_BLOCK,
            .help = "Side of the blocks whose motion is found; even"),
-    OPTION(motion_overlap, .def = 8, .max = 31,
+    OPTION(motion_overlap, .def = 8, .max = DN_WARP_MAX_BLOCK - 1,
            .help = "Pixels by which blocks overlap and blend; less than motion_block_size"),
     OPTION(motion_search_radius, .def = 4, .min = 1, .max = 8,
            .help = "How far motion is searched for at the coarsest level"),

@@ -6,6 +6,7 @@
 
 enum {
     DN_BILATERAL_MAX_RADIUS = 16,
+    DN_WARP_MAX_BLOCK = 32,
     DN_WARP_MAX_FRAMES = DN_MAX_TRACK - 1,
     DN_WARP_MAX_PLANES = 2 * DN_MAX_PLANES,
 };
@@ -51,9 +52,9 @@ DN_INLINE bool dn_warp_covers(struct dn_warp_axis axis, int pixel, int block)
 }
 
 /* A raised cosine from a block's edge across the overlap, or up to its middle; 1 further in. */
-DN_INLINE float dn_warp_weight(struct dn_warp_axis axis, int pixel, int block)
+DN_INLINE float dn_warp_weight(struct dn_warp_axis axis, int depth)
 {
-    const int side = axis.step + axis.overlap, depth = dn_warp_depth(axis, pixel, block);
+    const int side = axis.step + axis.overlap;
     const int edge = dn_min(depth, 2 * side - depth), ramp = dn_min(2 * axis.overlap, side);
     if (edge >= ramp)
         return 1;

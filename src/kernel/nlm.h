@@ -20,14 +20,13 @@ enum dn_nlm_metric {
 /* Every pixel of frame centre is compared with all others within search_radius in all frames. A
  * patch's distance is the sum of whole numbers, so no order of summing can change it. */
 struct dn_nlm_search {
-    int width, height, stride_px, peak;
+    int width, height, stride_px;
+    int peak, guide_peak;
     int channels, frames, centre;
     int search_radius, patch_radius;
-    bool mirror; /* reads outside the picture; otherwise they clamp */
     enum dn_nlm_metric metric;
-    float scale;    /* a power of two that multiplies the guide's codes */
-    float redness;  /* for DN_NLM_RGB: 1 / (6 * the guide's peak * scale) */
-    bool overflows; /* two pixels may be more than DN_NLM_MAX_DISTANCE apart, and count as that */
+    float scale;   /* a power of two that multiplies the guide's codes */
+    float redness; /* for DN_NLM_RGB: 1 / (6 * the guide's peak * scale) */
     const uint16_t *guide[DN_NLM_MAX_FRAMES][DN_MAX_PLANES]; /* what is compared */
     const uint16_t *value[DN_NLM_MAX_FRAMES][DN_MAX_PLANES]; /* what is averaged */
     uint16_t *out[DN_MAX_PLANES];                            /* NULL: not wanted */
@@ -58,7 +57,7 @@ struct dn_fastnlm_args {
 /* Adding this to a float rounds it to a whole number, which is then its low 23 bits. */
 #define DN_NLM_WHOLE 8388608.0f
 
-/* Where a read at index lands, along a side of length samples. */
+/* Where a read lands along a side of length samples: nlmeans clamps, and fastnlm mirrors. */
 DN_INLINE int dn_nlm_border(int index, int length, bool mirror)
 {
     if (!mirror || length == 1)
@@ -83,6 +82,14 @@ DN_INLINE float dn_nlm_distance(enum dn_nlm_metric metric, int channels, const f
                                            : rgb[c] * d * d;
     }
     return sum;
+}
+
+/* Whether two pixels can be further apart than the limit, which they then count as. */
+DN_INLINE bool dn_nlm_overflows(const struct dn_nlm_search *search)
+{
+    const double widest = (double)search->guide_peak * search->scale;
+    return search->metric != DN_NLM_ABSOLUTE &&
+           search->channels * widest * widest > (double)DN_NLM_MAX_DISTANCE;
 }
 
 DN_INLINE float dn_nlm_limit(float distance)

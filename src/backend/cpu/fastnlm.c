@@ -81,7 +81,7 @@ static void finish_wide(const void *context, const void *row, int channel, const
 void DN_CPU(fastnlm)(struct dn_stream *stream, const struct dn_fastnlm_args *args)
 {
     const size_t sums = (size_t)(1 + args->search.channels) * DN_NLM_TILE_WIDTH;
-    const struct dn_nlm_rule narrow = {false, sums * 4, weigh, gather_narrow, finish_narrow};
-    const struct dn_nlm_rule wide = {false, sums * 8, weigh, gather_wide, finish_wide};
+    const struct dn_nlm_rule narrow = {true, false, sums * 4, weigh, gather_narrow, finish_narrow};
+    const struct dn_nlm_rule wide = {true, false, sums * 8, weigh, gather_wide, finish_wide};
     DN_CPU(nlm_search)(stream, &args->search, args->wide ? &wide : &narrow, args);
 }

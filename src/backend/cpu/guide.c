@@ -12,7 +12,6 @@ enum {
     MARGIN = DN_BILATERAL_MAX_RADIUS,
     PITCH = TILE_WIDTH + 2 * MARGIN,
     AREA = PITCH * (TILE_HEIGHT + 2 * MARGIN),
-    MAX_BLOCK = 32,
 };
 
 struct tile {
@@ -96,13 +95,13 @@ void DN_CPU(bilateral)(struct dn_stream *stream, const struct dn_bilateral_args 
 /* The pixels of a tile that one block covers along an axis, and its share in each of them. */
 struct span {
     int first, count;
-    float share[MAX_BLOCK];
+    float share[DN_WARP_MAX_BLOCK];
 };
 
 /* The blocks that touch a tile along an axis. */
 struct spans {
     int first, count;
-    struct span span[4 * TILE_WIDTH + MAX_BLOCK];
+    struct span span[4 * TILE_WIDTH + DN_WARP_MAX_BLOCK];
 };
 
 struct blending {
@@ -121,11 +120,12 @@ static void find_spans(struct spans *spans, struct dn_warp_axis axis, int first,
         const int last = dn_warp_last_block(axis, pixel);
         float total = 0;
         for (int block = last; dn_warp_covers(axis, pixel, block); block--)
-            total += dn_warp_weight(axis, pixel, block);
+            total += dn_warp_weight(axis, dn_warp_depth(axis, pixel, block));
         for (int block = last; dn_warp_covers(axis, pixel, block); block--) {
             struct span *span = &spans->span[block - spans->first];
             span->first = pixel - span->count;
-            span->share[span->count++] = dn_warp_weight(axis, pixel, block) / total;
+            span->share[span->count++] =
+                dn_warp_weight(axis, dn_warp_depth(axis, pixel, block)) / total;
         }
     }
 }

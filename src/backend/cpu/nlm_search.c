@@ -16,12 +16,13 @@ struct offset {
     int x, y;
     int left, count, top; /* the pixels that it is weighed for */
     int32_t *columns;
-    uint32_t (*weights)[PITCH]; /* a ring of the latest ring_rows rows */
-    int ring_rows;
+    uint32_t (
+        *weights)[PITCH]; /* a ring of the rows from top to 0, and later ones in their place */
+    int newest;
 };
 
 struct scratch {
-    float own[DN_MAX_PLANES][AREA], other[DN_MAX_PLANES][AREA]; /* the guide, scaled */
+    float own[DN_MAX_PLANES * AREA], other[DN_MAX_PLANES * AREA]; /* the guide, scaled */
     union {
         float real[DN_MAX_PLANES][AREA];
         uint32_t whole[DN_MAX_PLANES][AREA];
@@ -42,7 +43,7 @@ struct tile {
     struct job job;
     struct scratch *memory;
     int x, y, width, height;
-    const float *other; /* pixel (0, 0) in the first channel of the frame that is searched */
+    const float *own, *other; /* pixel (0, 0) of the guide, in this frame and the one searched */
 };
 
 DN_INLINE void put(void *row, int x, int code, bool real, float scale)
@@ -55,43 +56,47 @@ DN_INLINE void put(void *row, int x, int code, bool real, float scale)
 
 /* Copies the tile and a margin around it. Whole vectors read a little further, so that is filled
  * as well. */
-DN_INLINE void stage(const struct tile *tile, void *area, const uint16_t *plane, int margin,
+DN_INLINE void stage(const struct tile *tile, void *origin, const uint16_t *plane, int margin,
                      bool real, float scale)
 {
     const struct dn_nlm_search *s = tile->job.search;
+    const bool mirror = tile->job.rule->mirror;
     const int end = tile->width + margin + LANES;
     const int inside = dn_max(-margin, -tile->x), outside = dn_min(end, s->width - tile->x);
     for (int y = -margin; y < tile->height + margin; y++) {
         const uint16_t *restrict from =
-            plane + (ptrdiff_t)dn_nlm_border(tile->y + y, s->height, s->mirror) * s->stride_px;
-        void *restrict to = (uint32_t *)area + ORIGIN + y * PITCH;
+            plane + (ptrdiff_t)dn_nlm_border(tile->y + y, s->height, mirror) * s->stride_px;
+        void *restrict to = (uint32_t *)origin + y * PITCH;
 #pragma omp simd
         for (int x = inside; x < outside; x++)
             put(to, x, from[tile->x + x], real, scale);
         for (int x = -margin; x < inside; x++)
-            put(to, x, from[dn_nlm_border(tile->x + x, s->width, s->mirror)], real, scale);
+            put(to, x, from[dn_nlm_border(tile->x + x, s->width, mirror)], real, scale);
         for (int x = outside; x < end; x++)
-            put(to, x, from[dn_nlm_border(tile->x + x, s->width, s->mirror)], real, scale);
+            put(to, x, from[dn_nlm_border(tile->x + x, s->width, mirror)], real, scale);
     }
 }
 
-static void stage_guide(const struct tile *tile, float (*area)[AREA], int frame)
+/* Returns where pixel (0, 0) is, which puts the first column of its patch at a vector's start. */
+static const float *stage_guide(const struct tile *tile, float *areas, int frame)
 {
     const struct dn_nlm_search *s = tile->job.search;
+    float *origin = areas + ORIGIN + s->patch_radius % LANES;
     for (int c = 0; c < s->channels; c++)
-        stage(tile, area[c], s->guide[frame][c], s->search_radius + s->patch_radius, true,
+        stage(tile, origin + c * AREA, s->guide[frame][c], s->search_radius + s->patch_radius, true,
               s->scale);
+    return origin;
 }
 
 static void stage_values(const struct tile *tile, int frame)
 {
     const struct dn_nlm_search *s = tile->job.search;
     for (int c = 0; c < s->channels; c++) {
-        void *area = tile->memory->values.real[c];
+        void *origin = tile->memory->values.real[c] + ORIGIN;
         if (tile->job.rule->float_values)
-            stage(tile, area, s->value[frame][c], s->search_radius, true, 1);
+            stage(tile, origin, s->value[frame][c], s->search_radius, true, 1);
         else
-            stage(tile, area, s->value[frame][c], s->search_radius, false, 1);
+            stage(tile, origin, s->value[frame][c], s->search_radius, false, 1);
     }
 }
 
@@ -130,7 +135,7 @@ static void slide_columns(const struct tile *tile, const struct offset *offset, 
     const struct dn_nlm_search *s = tile->job.search;
     const int at = y * PITCH + offset->left - s->patch_radius;
     const struct slide slide = {offset->columns,
-                                tile->memory->own[0] + ORIGIN + at,
+                                tile->own + at,
                                 tile->other + at + offset->y * PITCH + offset->x,
                                 dn_align_up(offset->count + 2 * s->patch_radius, LANES),
                                 full ? -(2 * s->patch_radius + 1) * PITCH : 0,
@@ -153,30 +158,31 @@ static const int32_t *add_three(int32_t *sum, const int32_t *a, const int32_t *b
     return sum;
 }
 
-static uint32_t *weights_of(const struct offset *offset, int y)
+static int oldest(const struct offset *offset)
 {
-    return offset->weights[(y - offset->top) % offset->ring_rows];
+    return offset->newest == -offset->top ? 0 : offset->newest + 1;
 }
 
 /* A patch's side is written in base 3, and its sum put together from sums of 1, 3 and 9 columns. */
-static void weigh_row(const struct tile *tile, const struct offset *offset, int y)
+static void weigh_row(const struct tile *tile, struct offset *offset)
 {
     struct scratch *memory = tile->memory;
     const int32_t *part[8] = {NULL, memory->zeros, memory->zeros}, *sums = offset->columns;
-    int parts = 0, span = 1, rest = 2 * tile->job.search->patch_radius + 1;
-    for (int level = 0; rest > 3 * span; level++, span *= 3) {
-        while (rest % (3 * span))
-            part[parts++] = sums + (rest -= span);
+    int parts = 0, span = 1, spans = 2 * tile->job.search->patch_radius + 1;
+    for (int level = 0; spans > 3; level++, spans /= 3, span *= 3) {
+        while (spans % 3)
+            part[parts++] = sums + --spans * span;
         sums = add_three(memory->partial[level], sums, sums + span, sums + 2 * span,
-                         offset->count + rest - 3 * span);
+                         offset->count + (spans - 3) * span);
     }
-    while (rest)
-        part[parts++] = sums + (rest -= span);
+    while (spans)
+        part[parts++] = sums + --spans * span;
     for (; parts > 3; parts -= 2)
         part[parts - 3] = add_three(memory->partial[3], part[parts - 3], part[parts - 2],
                                     part[parts - 1], offset->count);
-    tile->job.rule->weigh(tile->job.args, part[0], part[1], part[2], weights_of(offset, y),
-                          dn_align_up(offset->count, LANES));
+    offset->newest = oldest(offset);
+    tile->job.rule->weigh(tile->job.args, part[0], part[1], part[2],
+                          offset->weights[offset->newest], dn_align_up(offset->count, LANES));
 }
 
 /* Offsets are numbered row by row through the search window. A paired one also stands for its
@@ -185,22 +191,21 @@ static struct offset start_offset(const struct tile *tile, int number, bool pair
 {
     const int radius = tile->job.search->search_radius, side = 2 * radius + 1;
     const int x = number % side - radius, y = number / side - radius;
-    const int ring_rows = paired ? y + 1 : 1, patch_radius = tile->job.search->patch_radius;
-    const struct offset offset = {
+    const int patch_radius = tile->job.search->patch_radius;
+    struct offset offset = {
         .x = x,
         .y = y,
         .left = paired ? dn_min(-x, 0) : 0,
         .count = tile->width + (paired ? dn_abs(x) : 0),
-        .top = 1 - ring_rows,
+        .top = paired ? -y : 0,
         .columns = tile->memory->columns[slot],
         .weights = tile->memory->weights + slot * (paired ? radius + 1 : 1),
-        .ring_rows = ring_rows,
     };
     memset(offset.columns, 0, sizeof *tile->memory->columns);
     for (int row = offset.top - patch_radius; row < patch_radius; row++) {
         slide_columns(tile, &offset, row, row > offset.top + patch_radius);
         if (row >= offset.top + patch_radius)
-            weigh_row(tile, &offset, row - patch_radius);
+            weigh_row(tile, &offset);
     }
     return offset;
 }
@@ -212,10 +217,10 @@ static void gather_row(const struct tile *tile, const struct offset *offsets, in
     struct dn_nlm_terms terms;
     int n = 0;
     for (const struct offset *o = offsets; o < offsets + count; o++) {
-        terms.weight[n] = weights_of(o, y) - o->left;
+        terms.weight[n] = o->weights[o->newest] - o->left;
         terms.value[n++] = values + o->y * PITCH + o->x;
         if (paired) {
-            terms.weight[n] = weights_of(o, y - o->y) - o->left - o->x;
+            terms.weight[n] = o->weights[oldest(o)] - o->left - o->x;
             terms.value[n++] = values - o->y * PITCH - o->x;
         }
     }
@@ -238,7 +243,7 @@ static void take_offsets(const struct tile *tile, int first, int count, bool pai
             slide_columns(tile, &offsets[i], y + tile->job.search->patch_radius,
                           y > offsets[i].top);
         for (int i = 0; i < count; i++)
-            weigh_row(tile, &offsets[i], y);
+            weigh_row(tile, &offsets[i]);
         gather_row(tile, offsets, count, paired, y);
     }
 }
@@ -247,9 +252,7 @@ static void search_frame(struct tile *tile, int frame)
 {
     const struct dn_nlm_search *s = tile->job.search;
     const bool paired = frame == s->centre;
-    if (!paired)
-        stage_guide(tile, tile->memory->other, frame);
-    tile->other = (paired ? tile->memory->own[0] : tile->memory->other[0]) + ORIGIN;
+    tile->other = paired ? tile->own : stage_guide(tile, tile->memory->other, frame);
     stage_values(tile, frame);
     const int side = 2 * s->search_radius + 1, end = side * side;
     const int at_once = paired ? DN_NLM_TERMS / 2 : DN_NLM_TERMS;
@@ -269,7 +272,7 @@ static void filter_tile(const void *context, int index, void *scratch)
     tile.height = dn_min(s->height - tile.y, DN_NLM_TILE_HEIGHT);
     memset(tile.memory->zeros, 0, sizeof tile.memory->zeros);
     memset(tile.memory->sums, 0, tile.height * rule->sums_bytes);
-    stage_guide(&tile, tile.memory->own, s->centre);
+    tile.own = stage_guide(&tile, tile.memory->own, s->centre);
     for (int frame = 0; frame < s->frames; frame++)
         search_frame(&tile, frame);
     for (int y = 0; y < tile.height; y++) {

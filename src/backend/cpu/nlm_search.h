@@ -24,7 +24,7 @@ struct dn_nlm_terms {
 };
 
 struct dn_nlm_rule {
-    bool float_values;
+    bool mirror, float_values;
     size_t sums_bytes; /* for a row of a tile; they start as zeros */
     /* A patch's distance is a[x] + b[x] + c[x]. */
     void (*weigh)(const void *args, const int32_t *a, const int32_t *b, const int32_t *c,

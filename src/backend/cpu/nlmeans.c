@@ -75,6 +75,6 @@ static void finish(const void *context, const void *row, int channel, const uint
 void DN_CPU(nlmeans)(struct dn_stream *stream, const struct dn_nlmeans_args *args)
 {
     const size_t sums_bytes = (2 + args->search.channels) * sizeof(float[DN_NLM_TILE_WIDTH]);
-    const struct dn_nlm_rule rule = {true, sums_bytes, weigh, gather, finish};
+    const struct dn_nlm_rule rule = {false, true, sums_bytes, weigh, gather, finish};
     DN_CPU(nlm_search)(stream, &args->search, &rule, args);
 }
