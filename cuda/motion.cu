@@ -1,5 +1,7 @@
 /* The motion search. A team of lanes owns a cell: each lane compares 4-pixel columns of the window,
  * four bytes at a time, and all then make the same choice from the team's sums. */
+#include <type_traits>
+
 #include "launch.cuh"
 
 #include "kernel/motion.h"
@@ -192,27 +194,43 @@ static __global__ void narrow(const __grid_constant__ dn_pyramid_args args)
     *reinterpret_cast<uint64_t *>(level.origin + y * level.stride + x) = bytes;
 }
 
-/* A thread owns one pixel of level blockIdx.z + 1, its border included. */
+/* The sum of a square of level 0, which is read a whole row at a time. */
+template <int SIDE> static __device__ int sum_square(const uint8_t *corner, int stride)
+{
+    struct alignas(SIDE < 16 ? SIDE : 16) row {
+        std::conditional_t<SIDE == 2, uint16_t, uint32_t> words[(SIDE + 3) / 4];
+    };
+    uint32_t sum = 0;
+#pragma unroll 16
+    for (int y = 0; y < SIDE; y++) {
+        const row bytes = *reinterpret_cast<const row *>(corner + y * stride);
+#pragma unroll
+        for (const uint32_t word : bytes.words)
+            sum = __dp4a(word, 0x01010101u, sum);
+    }
+    return sum;
+}
+
+/* A thread owns a pixel of each level but the first, borders included, or of those that reach it.
+ */
 static __global__ void shrink(const __grid_constant__ dn_pyramid_args args)
 {
-    const int n = blockIdx.z + 1;
-    const dn_level &base = args.levels[0], &level = args.levels[n];
     const int x = blockIdx.x * blockDim.x + threadIdx.x - DN_LEVEL_BORDER_PX;
     const int y = blockIdx.y * blockDim.y + threadIdx.y - DN_LEVEL_BORDER_PX;
-    if (x >= level.width + DN_LEVEL_BORDER_PX || y >= level.height + DN_LEVEL_BORDER_PX)
-        return;
-    const int left = dn_clamp(x, 0, level.width - 1) << n;
-    const uint8_t *row = base.origin + (dn_clamp(y, 0, level.height - 1) << n) * base.stride;
-    const uint32_t *words = reinterpret_cast<const uint32_t *>(row) + left / 4;
-    const uint32_t ones = n > 1 ? 0x01010101 : 0x0101 << left % 4 * 8;
-    const int word_bits = max(n - 2, 0);
-    uint32_t sum = 0;
-#pragma unroll 4
-    for (int i = 0; i < 1 << (n + word_bits); i++)
-        sum = __dp4a(
-            __ldg(words + (i >> word_bits) * (base.stride / 4) + (i & ((1 << word_bits) - 1))),
-            ones, sum);
-    level.origin[y * level.stride + x] = dn_level_mean(sum, n);
+    const dn_level &base = args.levels[0];
+#pragma unroll
+    for (int n = 1; n < DN_MAX_LEVELS; n++) {
+        const dn_level &level = args.levels[n];
+        if (n >= args.count || x >= level.width + DN_LEVEL_BORDER_PX ||
+            y >= level.height + DN_LEVEL_BORDER_PX)
+            return;
+        const uint8_t *corner = base.origin +
+                                (dn_clamp(y, 0, level.height - 1) << n) * base.stride +
+                                (dn_clamp(x, 0, level.width - 1) << n);
+        constexpr int (*sums[])(const uint8_t *, int) = {
+            sum_square<2>, sum_square<4>, sum_square<8>, sum_square<16>, sum_square<32>};
+        level.origin[y * level.stride + x] = dn_level_mean(sums[n - 1](corner, base.stride), n);
+    }
 }
 
 void dn_cuda_pyramid(dn_stream *stream, const dn_pyramid_args *args)
@@ -227,6 +245,6 @@ void dn_cuda_pyramid(dn_stream *stream, const dn_pyramid_args *args)
     if (args->count > 1)
         dn_launch(stream, shrink,
                   dim3(dn_div_up(levels[1].width + borders, block.x),
-                       dn_div_up(levels[1].height + borders, block.y), args->count - 1),
+                       dn_div_up(levels[1].height + borders, block.y)),
                   block, 0, *args);
 }

@@ -5,7 +5,7 @@
 #include "kernel/survey.h"
 #include "run.cuh"
 
-constexpr int WARPS = 4;
+constexpr int WARPS = 16;
 
 struct sums {
     float sum, detail, change;
@@ -37,17 +37,15 @@ static __device__ void add_run(sums &to, const dn_plane &plane, const dn_plane &
     }
 }
 
-static __global__ void survey(const __grid_constant__ dn_survey_args args)
+static __device__ dn_cell survey_cell(const dn_survey_args &args, int column)
 {
     const dn_plane &plane = args.frame.plane[blockIdx.z];
-    const int column = blockIdx.x * WARPS + threadIdx.y;
     const int left = column * args.side, top = blockIdx.y * args.side;
     const int width = min(args.side, plane.width - left);
     const int height = min(args.side, plane.height - top);
-    if (width <= 0 || height <= 0)
-        return;
     sums total = {};
     const int runs = dn_div_up(width, RUN);
+#pragma unroll 2
     for (int i = threadIdx.x; i < runs * dn_div_up(height, 2); i += 32)
         add_run(total, plane, args.previous.plane[blockIdx.z], left + i % runs * RUN,
                 top + i / runs * 2);
@@ -56,14 +54,27 @@ static __global__ void survey(const __grid_constant__ dn_survey_args args)
         total.detail += __shfl_xor_sync(ALL_LANES, total.detail, distance);
         total.change += __shfl_xor_sync(ALL_LANES, total.change, distance);
     }
-    /* The cells lie in host memory, where three lanes' stores travel as one. */
-    const dn_cell cell =
-        dn_cell_from_sums(&args, width, height, total.sum, total.detail, total.change);
-    dn_cell *to = &args.cells[blockIdx.z][blockIdx.y * dn_div_up(plane.width, args.side) + column];
-    if (threadIdx.x < 3)
-        (&to->mean)[threadIdx.x] = threadIdx.x == 0   ? cell.mean
-                                   : threadIdx.x == 1 ? cell.grain
-                                                      : cell.change;
+    return dn_cell_from_sums(&args, width, height, total.sum, total.detail, total.change);
+}
+
+static __global__ void survey(const __grid_constant__ dn_survey_args args)
+{
+    __shared__ dn_cell cells[WARPS];
+    const dn_plane &plane = args.frame.plane[blockIdx.z];
+    const int columns = dn_div_up(plane.width, args.side), first = blockIdx.x * WARPS;
+    if (first >= columns || blockIdx.y * args.side >= plane.height)
+        return;
+    if (first + threadIdx.y < columns) {
+        const dn_cell cell = survey_cell(args, first + threadIdx.y);
+        if (threadIdx.x == 0)
+            cells[threadIdx.y] = cell;
+    }
+    __syncthreads();
+    /* The cells lie in host memory, where each separate store is a trip over the bus. */
+    float *to = reinterpret_cast<float *>(&args.cells[blockIdx.z][blockIdx.y * columns + first]);
+    const int word = threadIdx.y * 32 + threadIdx.x;
+    if (word < min(WARPS, columns - first) * sizeof(dn_cell) / sizeof(float))
+        to[word] = reinterpret_cast<float *>(cells)[word];
 }
 
 void dn_cuda_survey(dn_stream *stream, const dn_survey_args *args)
