@@ -26,7 +26,7 @@ struct dn_scenes {
     struct survey *ring;
     int ring_size;
     int64_t surveyed, judged;
-    float last_difference;
+    float last_difference, last_unexplained;
     float grain[GRAIN_HISTORY]; /* of the scene's latest frames */
     int64_t grain_count;
 };
@@ -164,11 +164,15 @@ static bool content_changed(struct dn_scenes *s, const struct dn_cell *now,
         difference += fabsf(now[i].mean - before[i].mean);
     difference /= (float)count;
 
-    /* A cut is sudden: fast motion and fades differ as much from each frame to the next. */
+    /* A cut is sudden, where fades and wild motion differ as much from each frame to the next. Out
+     * of fast motion, it shows as a sudden failure to match. Matching is slow, so it comes last. */
     const float from_noise = 3 * grain / (float)s->args.side;
     const bool sudden = difference > 2 + from_noise && difference > 1.5f * s->last_difference;
-    const bool cut = sudden && unexplained(s, now, before) > 0.6f;
+    const float left = sudden || difference > 15 ? unexplained(s, now, before) : 0;
+    const bool cut =
+        left > 0.6f && (sudden || (s->last_unexplained && left > 3 * s->last_unexplained));
     s->last_difference = cut ? 0 : difference;
+    s->last_unexplained = left;
     return cut;
 }
 
