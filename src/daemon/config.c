@@ -136,7 +136,7 @@ static enum dn_status read_setting(struct reading *r, const char *key, const cha
                        *earlier);
     *earlier = r->line;
 
-    char value[LINE_BYTES], whole[DN_PATH_MAX + LINE_BYTES];
+    char value[LINE_BYTES] = "", whole[DN_PATH_MAX + LINE_BYTES];
     if (bare_value(param, raw, value, r->err))
         return r->err->status;
     const bool relative = dn_setting_is_path(param->name) && *value && *value != '/';
