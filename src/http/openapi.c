@@ -35,8 +35,10 @@ static json_t *query_parameter(const struct dn_param *param)
         json_object_del(schema, "default");
         schema = json_pack("{s:s, s:o}", "type", "array", "items", schema);
     }
-    if (strstr(param->name, "_after"))
+    if (strstr(param->name, "_after")) {
+        json_object_del(schema, "pattern");
         json_object_set_new(schema, "format", json_string("date-time"));
+    }
     return json_pack("{s:s, s:s, s:s, s:o}", "name", param->name, "in", "query", "description",
                      param->help, "schema", schema);
 }
@@ -135,6 +137,7 @@ static void complete_schemas(json_t *schemas)
 {
     dn_job_schemas(schemas);
     json_object_update_missing(properties(schemas, "Job"), properties(schemas, "JobRequest"));
+    json_object_update_missing(properties(schemas, "Result"), properties(schemas, "Plan"));
     json_t *priority = dn_param_schema(dn_param_find(dn_spec_params, "priority"), false);
     json_object_del(priority, "default");
     json_object_set_new(properties(schemas, "JobChange"), "priority", priority);

@@ -62,7 +62,10 @@ static json_t *or_null(json_t *schema)
 
 json_t *dn_param_schema(const struct dn_param *param, bool nullable)
 {
-    json_t *schema = nullable ? or_null(value_schema(param)) : value_schema(param);
+    json_t *schema = value_schema(param);
+    if (param->type == DN_PARAM_TEXT)
+        json_object_set_new(schema, "pattern", json_string("^[^\\u0000]*$"));
+    schema = nullable ? or_null(schema) : schema;
     if (nullable && param->automatic)
         json_array_insert_new(json_object_get(schema, "anyOf"), 1,
                               json_pack("{s:s, s:s}", "type", "string", "const", "auto"));
