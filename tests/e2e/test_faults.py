@@ -164,13 +164,16 @@ def test_an_input_that_is_still_being_copied_is_waited_for(node, media, name):
     options = () if name.endswith("y4m") else ("-c:v", "ffv1")
     whole = make_clip(media / name, frames=20, options=options).read_bytes()
     cut = whole.find(b"FRAME\n", len(whole) // 2) if name.endswith("y4m") else len(whole) // 2
-    daemon = node("--settle-seconds", 1.5, "--max-attempts", 1)
+    daemon = node("--settle-seconds", 3600, "--max-attempts", 1)
     with (media / name).open("wb", buffering=0) as copy:
         copy.write(whole[:cut])
         job = daemon.submit(name, "out.mkv", **QUICK)
         wait_for(lambda: daemon.job(job)["progress"]["phase"] == "waiting_for_input", "the wait")
         copy.write(whole[cut:])
-    assert daemon.wait(job)["result"]["frames"] == 20
+    wait_for(lambda: daemon.job(job)["attempt"] == 2, "the change to be seen")
+    assert daemon.job(job)["last_error"]["code"] == "input_changed"
+    daemon.stop()
+    assert node().wait(job)["result"]["frames"] == 20
 
 
 def test_sigterm_lets_jobs_finish_and_then_requeues_without_charge(node, media):

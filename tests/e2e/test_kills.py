@@ -59,7 +59,7 @@ def all_jobs(daemon):
 
 
 def test_no_job_is_lost_or_published_twice_and_no_file_strays(serve, media):
-    make_clip(media / "load.mkv", frames=12, size="160x96")
+    make_clip(media / "load.mkv", frames=12, size="96x64")
     # A kill from outside looks like a job's own crash, so jobs get attempts to spare.
     flags = "--streams", 3, "--max-attempts", 100, "--retry-seconds", 0
     daemon, out = serve(*flags, env=with_faults()), Folder(media / "out")
@@ -68,7 +68,11 @@ def test_no_job_is_lost_or_published_twice_and_no_file_strays(serve, media):
     chance, victims = random.Random(SEED), collections.Counter()
     try:
         for _ in range(KILLS):
-            time.sleep(chance.uniform(0, 0.4))
+            # Some kills fall in recovery, but not so many in a row that no job can finish.
+            if chance.random() < 0.6:
+                published = len(out.renames)
+                wait_for(lambda least=published: len(out.renames) > least, "a job to finish")
+            time.sleep(chance.uniform(0, 0.2))
             victim = chance.choice(["daemon", "workers", "both"])
             victims[victim] += 1
             for pid in wait_for(lambda: workers(daemon), "a worker") if victim != "daemon" else []:
