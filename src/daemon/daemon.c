@@ -10,6 +10,7 @@
 
 enum {
     REPORT_SECONDS_MAX = 5,
+    UNREADY_TICKS = 3 * DN_TICKS_PER_SECOND,
     UNRESPONSIVE_TICKS = 60 * DN_TICKS_PER_SECOND,
     /* For jobs to stop and be requeued. The next start recovers any that are not. */
     EXIT_LIMIT_TICKS = 10 * DN_TICKS_PER_SECOND,
@@ -262,16 +263,21 @@ bool dn_daemon_draining(const struct dn_daemon *daemon)
     return daemon->draining;
 }
 
+static int64_t ticks_unanswered(const struct dn_daemon *daemon)
+{
+    return daemon->reporting ? daemon->ticks - daemon->reported_tick : 0;
+}
+
 bool dn_daemon_responsive(const struct dn_daemon *daemon)
 {
-    return !daemon->reporting || daemon->ticks - daemon->reported_tick < UNRESPONSIVE_TICKS;
+    return ticks_unanswered(daemon) < UNRESPONSIVE_TICKS;
 }
 
 enum dn_status dn_daemon_ready(const struct dn_daemon *daemon, struct dn_error *err)
 {
     if (daemon->draining)
         return dn_fail(err, DN_SHUTTING_DOWN, "the daemon is shutting down");
-    if (daemon->store_failing || !daemon->joined)
+    if (daemon->store_failing || !daemon->joined || ticks_unanswered(daemon) > UNREADY_TICKS)
         return dn_fail(err, DN_STORE_UNAVAILABLE, "the queue's database cannot be reached");
     /* A worker that is only being replaced leaves its device in service. */
     for (int i = 0; i < daemon->station_count; i++) {
