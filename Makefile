@@ -108,6 +108,7 @@ install: all
 	$(call relocate,systemd/denoised.service,644,lib/systemd/system/denoised.service)
 	$(call relocate,systemd/denoised.socket,644,lib/systemd/system/denoised.socket)
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/denoised" README.md
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/denoised/etc" etc/denoised.conf
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/denoised/api-docs" $(wildcard api-docs/*.*)
 	$(if $(DESTDIR),,@echo "For a service: sudo $(PREFIX)/lib/denoised/setup && sudo systemctl enable --now denoised")
 

@@ -31,6 +31,8 @@ def before_call(_context, case, _kwargs):
 
 
 @schemathesis.hook
-def after_call(_context, _case, response):
+def after_call(_context, case, response):
     if response.status_code == 201:
         job_ids.append(response.json()["id"])
+    elif response.status_code == 204 and case.path_parameters["id"] in job_ids:
+        job_ids.remove(case.path_parameters["id"])

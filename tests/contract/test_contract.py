@@ -25,7 +25,7 @@ def test_schemathesis_finds_no_fault(serve, tmp_path):
     command += ["--header", f"Authorization: Bearer {TOKEN}", "--no-color"]
     hooks = {"SCHEMATHESIS_HOOKS": str(Path(__file__).with_name("hooks.py")), "no_proxy": "*"}
     subprocess.run(command, cwd=tmp_path, env=os.environ | hooks, check=True)
-    assert sum(daemon.get("/v1/queue").json["jobs"].values()) > 20
+    assert daemon.log.count(": succeeded") > 20
 
 
 def test_a_generated_client_runs_a_job(daemon, media, tmp_path, monkeypatch):
