@@ -1,4 +1,5 @@
 /* The CUDA back end: devices, streams, memory and events. */
+#include <pthread.h>
 #include <stdint.h>
 #include <stdio.h>
 
@@ -14,6 +15,8 @@ bool dn_cuda_check(dn_stream *stream, cudaError_t result, const char *doing)
 {
     if (result != cudaSuccess && !stream->error.status)
         fail(&stream->error, result, doing);
+    if (result != cudaSuccess)
+        cudaGetLastError(); /* or this thread's next launch would seem to fail */
     return result == cudaSuccess;
 }
 
@@ -56,9 +59,9 @@ static void open_stream(dn_stream *stream, int)
         return;
     dn_cuda_enter(stream);
 
-    /* Freed memory stays in the pool for the next job. */
+    /* Freed memory stays in the pool for the next job, but NVDEC and other programs need some. */
     cudaMemPool_t pool;
-    uint64_t keep_bytes = UINT64_MAX;
+    uint64_t keep_bytes = stream->device.memory_bytes / 4;
     if (dn_cuda_check(stream, cudaDeviceGetDefaultMemPool(&pool, index), "finding the memory pool"))
         cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &keep_bytes);
 
@@ -85,18 +88,63 @@ static void free_device(dn_stream *stream, void *memory)
     cudaFreeAsync(memory, dn_cuda_enter(stream));
 }
 
+/* Pinning takes a millisecond for each frame and unpinning stalls every stream, so blocks are kept
+ * for the next job. The list has the most recently freed first. */
+struct pinned_block {
+    pinned_block *next;
+    size_t bytes;
+};
+
+constexpr size_t PINNED_HEADER_BYTES = 256, MAX_SPARE_PINNED_BYTES = 768 << 20;
+static pthread_mutex_t spare_lock = PTHREAD_MUTEX_INITIALIZER;
+static pinned_block *spare_blocks;
+
+static pinned_block *take_spare(size_t bytes)
+{
+    pthread_mutex_lock(&spare_lock);
+    pinned_block **link = &spare_blocks;
+    while (*link && ((*link)->bytes < bytes || (*link)->bytes > bytes + bytes / 4))
+        link = &(*link)->next;
+    pinned_block *block = *link;
+    if (block)
+        *link = block->next;
+    pthread_mutex_unlock(&spare_lock);
+    return block;
+}
+
 static void *alloc_pinned(dn_stream *stream, size_t bytes)
 {
-    dn_cuda_enter(stream);
-    void *memory = nullptr;
-    const cudaError_t result = cudaHostAlloc(&memory, bytes, cudaHostAllocMapped);
-    return dn_cuda_check(stream, result, "pinning host memory") ? memory : nullptr;
+    pinned_block *block = take_spare(bytes);
+    if (!block) {
+        dn_cuda_enter(stream);
+        const cudaError_t result = cudaHostAlloc(&block, PINNED_HEADER_BYTES + bytes,
+                                                 cudaHostAllocMapped | cudaHostAllocPortable);
+        if (!dn_cuda_check(stream, result, "pinning host memory"))
+            return nullptr;
+        block->bytes = bytes;
+    }
+    return reinterpret_cast<char *>(block) + PINNED_HEADER_BYTES;
 }
 
 static void free_pinned(dn_stream *stream, void *memory)
 {
+    if (!memory)
+        return;
+    auto *block = reinterpret_cast<pinned_block *>(static_cast<char *>(memory) - PINNED_HEADER_BYTES);
+    pthread_mutex_lock(&spare_lock);
+    block->next = spare_blocks;
+    spare_blocks = block;
+    pinned_block **link = &spare_blocks;
+    for (size_t kept = 0; *link && (kept += (*link)->bytes) <= MAX_SPARE_PINNED_BYTES;)
+        link = &(*link)->next;
+    pinned_block *excess = *link;
+    *link = nullptr;
+    pthread_mutex_unlock(&spare_lock);
     dn_cuda_enter(stream);
-    cudaFreeHost(memory);
+    while ((block = excess)) {
+        excess = block->next;
+        cudaFreeHost(block);
+    }
 }
 
 static void copy_rows(dn_stream *stream, const dn_copy *copy)

@@ -48,7 +48,8 @@ struct dn_backend {
     /* Device memory, aligned to 256 bytes. NULL, and an error in the stream, when there is none. */
     void *(*alloc)(struct dn_stream *stream, size_t bytes);
     void (*free)(struct dn_stream *stream, void *memory);
-    /* Host memory that copies do not block on, and that kernels may read and write. */
+    /* Host memory that copies do not block on, and that kernels may read and write. It is handed
+     * out again as soon as it is freed, so wait for the stream first. */
     void *(*alloc_pinned)(struct dn_stream *stream, size_t bytes);
     void (*free_pinned)(struct dn_stream *stream, void *memory);
 

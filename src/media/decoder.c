@@ -6,6 +6,7 @@
 #include "media/convert.h"
 #include "media/hardware.h"
 #include "media/integrity.h"
+#include "media/io.h"
 
 enum {
     SUSPICION_PACKETS = 4, /* how long a gap in a transport stream has to turn out a splice */
@@ -95,8 +96,10 @@ static enum dn_status open_software(struct dn_decoder *decoder, struct dn_error 
         context->get_buffer2 = get_pinned_buffer;
         dn_allow_threaded_callbacks(context);
     }
-    if (input->is_y4m && !input->y4m_blocks)
+    if (input->is_y4m && !input->y4m_blocks) {
         input->y4m_blocks = dn_pinned_pool(decoder->setup.stream, input->y4m_frame_bytes);
+        dn_io_spread(input->io, decoder->setup.threads);
+    }
     dn_av_forget();
     const int code = avcodec_open2(context, NULL, NULL);
     return code < 0 ? dn_fail_av(err, DN_INPUT_UNREADABLE, code, "cannot start the decoder")

@@ -2,15 +2,22 @@
 #include "media/io.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <poll.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
+
+#include "base/pool.h"
 
 enum {
     BUFFER_BYTES = 64 << 10,
     PIPE_BYTES = 1 << 20,
     WRITE_BACK_BYTES = 32 << 20,
     POLL_MS = 100,
+    LEAST_PART_BYTES = 256 << 10,
+    MAX_PARTS = 6,
 };
 
 struct file {
@@ -19,7 +26,60 @@ struct file {
     int64_t position, unsynced_bytes;
     int error;
     struct dn_report *report;
+    struct dn_pool *pool; /* NULL unless large reads and writes are shared out */
+    int threads;
 };
+
+struct spread {
+    const struct file *file;
+    uint8_t *data, *mapped;
+    int64_t size;
+    int parts;
+    atomic_bool *failed;
+};
+
+static void move_part(const void *context, int part, int thread)
+{
+    (void)thread;
+    const struct spread *spread = context;
+    const int64_t at = spread->size * part / spread->parts,
+                  size = spread->size * (part + 1) / spread->parts - at,
+                  position = spread->file->position + at, lead = position % getpagesize();
+    if (!spread->mapped) {
+        if (pread(spread->file->fd, spread->data + at, size, position) != size)
+            *spread->failed = true;
+    } else if (madvise(spread->mapped + at - lead, size + lead, MADV_POPULATE_WRITE)) {
+        *spread->failed = true; /* where the copy would have died of a full disk */
+    } else {
+        memcpy(spread->mapped + at, spread->data + at, size);
+    }
+}
+
+/* False if the block was not moved whole, and the plain way must be taken. Writes go through a
+ * mapping, because pwrite locks the file. */
+static bool spread_block(struct file *file, const uint8_t *data, int size, bool write)
+{
+    atomic_bool failed = false;
+    struct spread spread = {file, (uint8_t *)data, NULL, size,
+                            FFMIN(size / LEAST_PART_BYTES, file->threads), &failed};
+    if (spread.parts < 3 || dn_report_stopped(file->report))
+        return false;
+    const int64_t lead = file->position % getpagesize();
+    if (write) {
+        if (ftruncate(file->fd, file->position + size))
+            return false;
+        spread.mapped = mmap(NULL, lead + size, PROT_READ | PROT_WRITE, MAP_SHARED, file->fd, file->position - lead);
+        if (spread.mapped == MAP_FAILED)
+            return false;
+        spread.mapped += lead;
+    }
+    dn_pool_run(file->pool, spread.parts, move_part, &spread);
+    if (write)
+        munmap(spread.mapped - lead, lead + size);
+    file->position += failed ? 0 : size;
+    file->report->work++;
+    return !failed;
+}
 
 /* Waits for a pipe without going deaf to a cancel. */
 static bool may_go_on(struct file *file, short events)
@@ -47,6 +107,8 @@ static bool advance(struct file *file, ssize_t count)
 static int read_some(void *opaque, uint8_t *data, int size)
 {
     struct file *file = opaque;
+    if (spread_block(file, data, size, false))
+        return size;
     while (may_go_on(file, POLLIN)) {
         const ssize_t count = file->is_pipe ? read(file->fd, data, size)
                                             : pread(file->fd, data, size, file->position);
@@ -71,7 +133,7 @@ static void start_write_back(struct file *file, int written)
 static int write_all(void *opaque, dn_written_byte *data, int size)
 {
     struct file *file = opaque;
-    if (file->fd < 0)
+    if (file->fd < 0 || spread_block(file, data, size, true))
         return size;
     for (const int64_t start = file->position; file->position < start + size;) {
         const int64_t done = file->position - start;
@@ -119,6 +181,17 @@ AVIOContext *dn_io_open(int fd, bool write, struct dn_report *report)
     return NULL;
 }
 
+void dn_io_spread(AVIOContext *io, int threads)
+{
+    struct file *file = io->opaque;
+    struct statfs system;
+    struct dn_error ignored;
+    threads = FFMIN(threads / 2, getenv("PARTS") ? atoi(getenv("PARTS")) : MAX_PARTS);
+    if (threads >= 3 && !file->is_pipe && !file->pool && !fstatfs(file->fd, &system) &&
+        system.f_type == TMPFS_MAGIC && !dn_pool_open(&file->pool, threads, &ignored))
+        file->threads = threads;
+}
+
 AVIOContext *dn_io_reopen(const AVIOContext *io)
 {
     const struct file *file = io->opaque;
@@ -129,6 +202,7 @@ void dn_io_close(AVIOContext **io)
 {
     if (!*io)
         return;
+    dn_pool_close(((struct file *)(*io)->opaque)->pool);
     av_free((*io)->opaque);
     av_free((*io)->buffer);
     avio_context_free(io);

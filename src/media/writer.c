@@ -59,7 +59,11 @@ enum dn_status dn_writer_open(struct dn_writer **out, const struct dn_plan *plan
             return dn_fail_memory(err);
         av_fifo_auto_grow_limit(lane->waiting, INT_MAX);
     }
-    return writer->io ? DN_OK : dn_fail_memory(err);
+    if (!writer->io)
+        return dn_fail_memory(err);
+    if (dn_container_is_y4m(plan->container))
+        dn_io_spread(writer->io, plan->setup.threads);
+    return DN_OK;
 }
 
 void dn_writer_close(struct dn_writer *writer)
