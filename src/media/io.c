@@ -60,15 +60,16 @@ static void move_part(const void *context, int part, int thread)
 static bool spread_block(struct file *file, const uint8_t *data, int size, bool write)
 {
     atomic_bool failed = false;
-    struct spread spread = {file, (uint8_t *)data, NULL, size,
-                            FFMIN(size / LEAST_PART_BYTES, file->threads), &failed};
+    struct spread spread = {
+        file, (uint8_t *)data, NULL, size, FFMIN(size / LEAST_PART_BYTES, file->threads), &failed};
     if (spread.parts < 3 || dn_report_stopped(file->report))
         return false;
     const int64_t lead = file->position % getpagesize();
     if (write) {
         if (ftruncate(file->fd, file->position + size))
             return false;
-        spread.mapped = mmap(NULL, lead + size, PROT_READ | PROT_WRITE, MAP_SHARED, file->fd, file->position - lead);
+        spread.mapped = mmap(NULL, lead + size, PROT_READ | PROT_WRITE, MAP_SHARED, file->fd,
+                             file->position - lead);
         if (spread.mapped == MAP_FAILED)
             return false;
         spread.mapped += lead;
@@ -186,7 +187,7 @@ void dn_io_spread(AVIOContext *io, int threads)
     struct file *file = io->opaque;
     struct statfs system;
     struct dn_error ignored;
-    threads = FFMIN(threads / 2, getenv("PARTS") ? atoi(getenv("PARTS")) : MAX_PARTS);
+    threads = FFMIN(threads / 2, MAX_PARTS);
     if (threads >= 3 && !file->is_pipe && !file->pool && !fstatfs(file->fd, &system) &&
         system.f_type == TMPFS_MAGIC && !dn_pool_open(&file->pool, threads, &ignored))
         file->threads = threads;

@@ -36,7 +36,8 @@ static int read_y4m(struct dn_input *input, AVPacket *packet)
     if (!packet->buf)
         return AVERROR(ENOMEM);
     packet->data = packet->buf->data;
-    packet->size = FFMAX(avio_read(input->io, packet->data, input->y4m_frame_bytes), 0);
+    const int size = avio_read(input->io, packet->data, input->y4m_frame_bytes);
+    packet->size = FFMAX(size, 0);
     packet->flags = packet->size < input->y4m_frame_bytes ? AV_PKT_FLAG_CORRUPT : 0;
     stamp(input, packet);
     return 0;
