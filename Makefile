@@ -23,7 +23,8 @@ BUILD_PACKAGES := build-essential pkg-config libavformat-dev libavcodec-dev liba
     libswscale-dev libmicrohttpd-dev libjansson-dev libuv1-dev libsqlite3-dev libpq-dev \
     libcurl4-openssl-dev libinih-dev libsystemd-dev libgnutls28-dev
 DEMO_PACKAGES := $(BUILD_PACKAGES) ffmpeg curl jq
-TEST_PACKAGES := $(DEMO_PACKAGES) openssl python3-jsonschema check postgresql python3-pytest python3-numpy
+TEST_PACKAGES := $(DEMO_PACKAGES) openssl python3-jsonschema check postgresql python3-pytest python3-numpy \
+    chromium chromium-driver python3-selenium python3-pil
 LINT_PACKAGES := $(TEST_PACKAGES) clang-format clang-tidy shellcheck python3-venv
 
 LIBRARIES := libavformat libavcodec libavutil libswscale libmicrohttpd jansson libuv sqlite3 \

@@ -11,6 +11,7 @@
     X(serve) \
     X(run) \
     X(worker) \
+    X(preview) \
     X(devices) \
     X(bench) \
     X(submit) \

@@ -257,6 +257,14 @@ bool dn_denoiser_noise(const struct dn_denoiser *d, double sigma[DN_MAX_PLANES])
     return !isnan(d->denoise.sigma) || (d->needs.noise && !changes_nothing(d));
 }
 
+bool dn_denoiser_latest_noise(const struct dn_denoiser *d, double sigma[DN_MAX_PLANES])
+{
+    const bool known = dn_denoiser_noise(d, sigma);
+    for (int p = 0; d->lanes[0].current && p < DN_MAX_PLANES; p++)
+        sigma[p] = d->lanes[0].current->slot.sigma[p];
+    return known;
+}
+
 int64_t dn_denoiser_scenes(const struct dn_denoiser *d)
 {
     return d->lanes[0].current ? d->lanes[0].current->scene + 1 : 0;

@@ -45,6 +45,9 @@ void dn_denoiser_pull(struct dn_denoiser *denoiser, const struct dn_image *out);
  * measured nor given. */
 bool dn_denoiser_noise(const struct dn_denoiser *denoiser, double sigma[DN_MAX_PLANES]);
 
+/* The same for the frame that was pulled last. */
+bool dn_denoiser_latest_noise(const struct dn_denoiser *denoiser, double sigma[DN_MAX_PLANES]);
+
 /* The scenes among the frames pulled so far. */
 int64_t dn_denoiser_scenes(const struct dn_denoiser *denoiser);
 

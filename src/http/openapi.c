@@ -137,6 +137,7 @@ static void complete_schemas(json_t *schemas)
 {
     dn_job_schemas(schemas);
     json_object_update_missing(properties(schemas, "Job"), properties(schemas, "JobRequest"));
+    json_object_update_missing(properties(schemas, "Job"), properties(schemas, "PreviewRequest"));
     json_object_update_missing(properties(schemas, "Result"), properties(schemas, "Plan"));
     json_t *priority = dn_param_schema(dn_param_find(dn_spec_params, "priority"), false);
     json_object_del(priority, "default");

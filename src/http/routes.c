@@ -4,11 +4,24 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "http/embed.h"
+#include "http/page.h"
 #include "http/query.h"
 
 #define OF_JOB DN_JOB_NOT_FOUND, DN_STORE_UNAVAILABLE
 
+#define EMBED(name, address, file, type) DN_EMBED(dn_page_##name, "src/http/page/" file);
+DN_PAGE_FILES(EMBED)
+
 // clang-format off
+#define PAGE_FILE(name, address, source, type)                                                     \
+    {"GET", address, .handle = dn_send_file, .file = dn_page_##name, .open = true,                 \
+     .content_type = type "; charset=utf-8"},
+
+#define PICTURE(name, summary)                                                                     \
+    {"GET", "/v1/jobs/{id}/" name ".png", "get_" name, summary, .handle = dn_get_picture,          \
+     .content_type = "image/png", .errors = {OF_JOB, DN_WRONG_STATE}}
+
 const struct dn_route dn_routes[] = {
     {"GET", "/v1/jobs/{id}", "get_job", "Get a job, with its progress or its result",
      .handle = dn_get_job, .reply = "Job", .errors = {OF_JOB}},
@@ -33,6 +46,13 @@ const struct dn_route dn_routes[] = {
      .errors = {OF_JOB, DN_WRONG_STATE, DN_OUTPUT_IN_USE, DN_QUEUE_FULL}},
     {"GET", "/v1/jobs/{id}/log", "get_job_log", "Get a job's messages, FFmpeg's included",
      .handle = dn_get_job_log, .content_type = "text/plain; charset=utf-8", .errors = {OF_JOB}},
+    {"POST", "/v1/previews", "submit_preview", "Denoise one frame, ahead of the queue",
+     .handle = dn_submit_preview, .body = "PreviewRequest", .status = 201, .reply = "Job",
+     .errors = {DN_PATH_NOT_ALLOWED, DN_INPUT_NOT_FOUND, DN_QUEUE_FULL, DN_STORE_UNAVAILABLE,
+                DN_STORAGE_UNAVAILABLE}},
+    PICTURE("before", "Get a preview's frame as it was"),
+    PICTURE("after", "Get a preview's frame denoised"),
+    PICTURE("difference", "Get what a preview removed, amplified"),
     {"GET", "/v1/queue", "get_queue", "Count the jobs in each state",
      .handle = dn_get_queue, .reply = "Queue", .errors = {DN_STORE_UNAVAILABLE}},
     {"POST", "/v1/queue/pause", "pause_queue", "Let running jobs finish, and start none",
@@ -57,6 +77,7 @@ const struct dn_route dn_routes[] = {
      .handle = dn_get_metrics, .content_type = "text/plain; version=0.0.4; charset=utf-8"},
     {"GET", "/openapi.json", "get_openapi", "Get this contract",
      .handle = dn_get_openapi, .open = true, .reply = "Contract"},
+    DN_PAGE_FILES(PAGE_FILE)
     {0},
 };
 // clang-format on

@@ -44,6 +44,7 @@ json_t *dn_openapi(void);
 
 dn_handler dn_submit_job, dn_list_jobs, dn_get_job, dn_change_job, dn_delete_job, dn_cancel_job,
     dn_retry_job, dn_get_job_log;
+dn_handler dn_submit_preview, dn_get_picture;
 dn_handler dn_get_queue, dn_pause_queue, dn_resume_queue, dn_list_nodes, dn_drain_node,
     dn_resume_node;
 dn_handler dn_get_info, dn_get_health, dn_get_readiness, dn_get_metrics, dn_get_openapi,

@@ -5,6 +5,7 @@
 
 #include "filter/filter.h"
 #include "job/json.h"
+#include "job/preview.h"
 #include "job/spec.h"
 
 static const char *const type_names[] = {
@@ -106,6 +107,10 @@ void dn_job_schemas(json_t *schemas)
     json_object_set_new(schemas, "JobRequest",
                         closed_object("Null means the default. Lengths are in bytes of UTF-8.", job,
                                       json_pack("[s, s]", "input", "output")));
+    json_t *preview = add_properties(json_object(), dn_preview_params);
+    json_object_set(preview, "denoise", json_object_get(job, "denoise"));
+    json_object_set_new(schemas, "PreviewRequest",
+                        closed_object("One frame to denoise", preview, json_pack("[s]", "input")));
     json_t *variants = json_array();
     /* The default goes last: generated clients take the first variant that they can read. */
     for (const struct dn_filter *const *filter = dn_filters; *filter; filter++) {
@@ -140,7 +145,7 @@ json_t *dn_job_parameters(void)
         json_array_append_new(algorithms, json_pack("{s:s, s:s, s:o}", "name", (*filter)->name,
                                                     "help", (*filter)->help, "parameters",
                                                     describe((*filter)->params)));
-    return json_pack("{s:o, s:{s:o, s:o, s:o}}", "algorithms", algorithms, "parameters", "job",
+    return json_pack("{s:o, s:{s:o, s:o, s:o, s:o}}", "algorithms", algorithms, "parameters", "job",
                      describe(dn_spec_params), "denoise", describe(dn_denoise_params), "encode",
-                     describe(dn_encode_params));
+                     describe(dn_encode_params), "preview", describe(dn_preview_params));
 }

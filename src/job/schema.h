@@ -9,11 +9,12 @@
 /* The JSON Schema of one value. A nullable one also takes null, which means its default. */
 json_t *dn_param_schema(const struct dn_param *param, bool nullable);
 
-/* Adds JobRequest, Denoise, one for each algorithm, and Encode to an OpenAPI "schemas" object. */
+/* Adds JobRequest, PreviewRequest, Denoise, one for each algorithm, and Encode to an OpenAPI
+ * "schemas" object. */
 void dn_job_schemas(json_t *schemas);
 
-/* {"algorithms": [{"name", "help", "parameters"}], "parameters": {"job", "denoise", "encode"}},
- * where each list of parameters has what a form needs. */
+/* {"algorithms": [{"name", "help", "parameters"}], "parameters": {"job", "denoise", "encode",
+ * "preview"}}, where each list of parameters has what a form needs. */
 json_t *dn_job_parameters(void);
 
 json_t *dn_schema_ref(const char *name);

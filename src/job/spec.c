@@ -142,18 +142,27 @@ static enum dn_status check_required(const struct dn_spec *spec, struct dn_error
     return DN_OK;
 }
 
-enum dn_status dn_spec_from_json(struct dn_spec *spec, const json_t *request, struct dn_error *err)
+enum dn_status dn_spec_from_denoise(struct dn_spec *spec, const json_t *denoise,
+                                    struct dn_error *err)
 {
-    if (!json_is_object(request))
-        return dn_fail(err, DN_INVALID_FIELD, "a job is a JSON object with input and output");
-    const json_t *denoise = json_object_get(request, "denoise");
+    if (denoise && check_group("denoise", denoise, err))
+        return dn_error_point(err, "", "denoise");
     const json_t *algorithm = json_object_get(denoise, "algorithm");
     if (algorithm && !json_is_null(algorithm) && !json_is_string(algorithm)) {
         dn_fail(err, DN_INVALID_FIELD, "algorithm is not a string");
         return dn_error_point(err, "/denoise", "algorithm");
     }
-    if (dn_spec_init(spec, json_string_value(algorithm), err) ||
-        read_object(spec, "", request, err) || read_object(spec, "/denoise", denoise, err) ||
+    if (dn_spec_init(spec, json_string_value(algorithm), err))
+        return err->status;
+    return read_object(spec, "/denoise", denoise, err);
+}
+
+enum dn_status dn_spec_from_json(struct dn_spec *spec, const json_t *request, struct dn_error *err)
+{
+    if (!json_is_object(request))
+        return dn_fail(err, DN_INVALID_FIELD, "a job is a JSON object with input and output");
+    if (dn_spec_from_denoise(spec, json_object_get(request, "denoise"), err) ||
+        read_object(spec, "", request, err) ||
         read_object(spec, "/encode", json_object_get(request, "encode"), err) ||
         check_required(spec, err))
         return err->status;

@@ -4,7 +4,6 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
-#include "filter/denoiser.h"
 #include "media/hardware.h"
 #include "pipeline/transfer.h"
 
@@ -83,6 +82,8 @@ static void *run_feed(void *context)
         }
         stage->seconds += dn_clock_seconds() - began;
         feed->source->report->work++;
+        if (!done && feed == &feed->source->picture && feed->source->setup.on_decoded)
+            feed->source->setup.on_decoded(feed->source->setup.context, stage->frame);
         done = done || !dn_frame_queue_push(&stage->queue, stage->frame);
     }
     dn_frame_queue_end(&stage->queue);
@@ -99,6 +100,8 @@ static enum dn_status pull_ready(struct dn_source *source, struct dn_error *err)
         if (dn_download_begin(&source->download, was, out, &image, err))
             return err->status;
         dn_denoiser_pull(source->denoiser, &image);
+        if (source->setup.on_filtered)
+            source->setup.on_filtered(source->setup.context, was, source->denoiser);
         if (dn_download_end(&source->download, out, err))
             return err->status;
         if (av_frame_copy_props(out, was) < 0)

@@ -2,6 +2,7 @@
 #ifndef DN_PIPELINE_SOURCE_H
 #define DN_PIPELINE_SOURCE_H
 
+#include "filter/denoiser.h"
 #include "job/spec.h"
 #include "media/decoder.h"
 
@@ -17,6 +18,10 @@ struct dn_source_setup {
     bool encoder_is_slow;       /* so the cores that NVDEC frees are of use */
     AVBufferRef *device_frames; /* frames are to stay on the device, in these; may be NULL */
     dn_packet_fn *on_other;     /* as in struct dn_decoder_setup */
+    /* Each may be NULL, and is lent every frame on its stage's thread. The second is lent only the
+     * properties, just after the denoiser's pull. */
+    void (*on_decoded)(void *context, const AVFrame *frame);
+    void (*on_filtered)(void *context, const AVFrame *frame, const struct dn_denoiser *denoiser);
     void *context;
 };
 

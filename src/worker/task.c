@@ -6,6 +6,9 @@
 #include <unistd.h>
 
 #include "job/json.h"
+#include "job/preview.h"
+#include "pipeline/preview.h"
+#include "store/store.h"
 #include "worker/arrival.h"
 
 enum {
@@ -28,9 +31,11 @@ bool dn_worker_send(uv_mutex_t *send_mutex, json_t *json, const void *data, size
     return packed;
 }
 
-enum dn_status dn_task_send_file(struct dn_task *task, const char *name, const void *data,
-                                 size_t size, struct dn_error *err)
+/* Has the daemon store a file with the job. */
+static enum dn_status send_picture(void *context, const char *name, const void *data, size_t size,
+                                   struct dn_error *err)
 {
+    struct dn_task *task = context;
     json_t *message = json_pack("{s:s, s:s, s:s}", "type", "file", "tag", task->tag, "name", name);
     if (!dn_worker_send(task->send_mutex, message, data, size))
         return dn_fail(err, DN_INPUT_TOO_LARGE, "%s would take %zu MiB; the limit is %d", name,
@@ -111,7 +116,12 @@ static enum dn_status run_task(struct dn_task *task, struct dn_outcome *outcome,
         .on_log = send_log,
         .context = task,
     };
-    if (dn_spec_from_json(&spec, json_object_get(task->start, "request"), err))
+    const json_t *request = json_object_get(task->start, "request");
+    if (dn_member_int(task->start, "kind") == DN_KIND_PREVIEW)
+        return dn_preview_from_json(&spec, request, err)
+                   ? err->status
+                   : dn_pipeline_preview(&run, send_picture, outcome, err);
+    if (dn_spec_from_json(&spec, request, err))
         return err->status;
     return task->stream ? run_job(task, &run, outcome, err) : dn_pipeline_plan(&run, outcome, err);
 }

@@ -25,8 +25,4 @@ json_t *dn_task_run(struct dn_task *task);
  * daemon has gone. */
 bool dn_worker_send(uv_mutex_t *send_mutex, json_t *json, const void *data, size_t size);
 
-/* Has the daemon store a file with the job. */
-enum dn_status dn_task_send_file(struct dn_task *task, const char *name, const void *data,
-                                 size_t size, struct dn_error *err);
-
 #endif
