@@ -242,6 +242,10 @@ static enum dn_status feed(struct dn_decoder *decoder, struct dn_error *err)
     if (dn_packet_has_hole(input->video->codecpar, packet) &&
         damaged(decoder, decoder->read_time, err))
         return err->status;
+    /* On the way to the window, H.264's disposable frames need not be decoded. */
+    const bool early = packet->pts != AV_NOPTS_VALUE && packet->pts < input->window_first;
+    if (input->decoder->id == AV_CODEC_ID_H264 && input->setup.picture_only)
+        decoder->context->skip_frame = early ? AVDISCARD_NONREF : AVDISCARD_DEFAULT;
     const int code = decoder->first_sent ? 0 : avcodec_send_packet(decoder->context, packet);
     decoder->first_sent = false;
     if (code == AVERROR(ENOMEM))

@@ -20,9 +20,10 @@ enum {
 struct dn_input_setup {
     const struct dn_roots *roots;
     const char *path;
-    int fd;        /* read in place of path, unless 0; it stays the caller's */
-    bool sequence; /* path is a numbered pattern */
-    bool still;    /* a JPEG file is one picture, whatever follows it */
+    int fd;            /* read in place of path, unless 0; it stays the caller's */
+    bool sequence;     /* path is a numbered pattern */
+    bool still;        /* a JPEG file is one picture, whatever follows it */
+    bool picture_only; /* a seek may pass over what the other streams need */
     enum dn_scan scan;
     struct dn_report *report;
 };

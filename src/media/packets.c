@@ -178,10 +178,11 @@ static enum dn_status find_key_frame(struct dn_input *input, bool *found, struct
 }
 
 /* Not every container knows its key frames, so this steps back until it has one. Even the first
- * step is early, for sound that is stored ahead of its picture. */
+ * step is early if sound is wanted, which may be stored ahead of its picture. */
 static enum dn_status seek_window(struct dn_input *input, double start, struct dn_error *err)
 {
-    for (int64_t margin = 2; (double)margin < start; margin *= 4) {
+    for (int64_t margin = input->setup.picture_only ? 0 : 2; (double)margin < start;
+         margin = FFMAX(4 * margin, 2)) {
         const int64_t target =
             input->window_first - av_rescale_q(margin, (AVRational){1, 1}, input->video->time_base);
         bool found = false;
@@ -239,5 +240,6 @@ enum dn_status dn_input_trim(struct dn_input *input, double start, double durati
         return DN_OK;
     }
     const bool timed = !(input->demuxer->iformat->flags & AVFMT_NOTIMESTAMPS);
-    return start > 2 && timed ? seek_window(input, start, err) : DN_OK;
+    return (start > 2 || input->setup.picture_only) && timed ? seek_window(input, start, err)
+                                                             : DN_OK;
 }

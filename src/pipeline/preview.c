@@ -105,6 +105,7 @@ static void close_input(struct preview *p)
         av_frame_unref(p->pictures[i].frame);
     dn_source_close(p->source);
     p->source = NULL;
+    p->report.stop = p->noise_is_final = false;
     dn_input_close(&p->guide);
     dn_input_close(&p->input);
 }
@@ -115,6 +116,7 @@ static enum dn_status open_input(struct preview *p, double lead_in, double *dura
     const struct dn_input_setup reading = {.roots = p->run->roots,
                                            .path = p->spec.input,
                                            .sequence = p->spec.sequence,
+                                           .picture_only = true,
                                            .scan = p->spec.denoise.scan,
                                            .report = &p->report};
     if (dn_input_open(&p->input, &reading, err))
@@ -166,6 +168,18 @@ static enum dn_status find_frames(struct preview *p, double *duration, struct dn
         close_input(p);
     }
     return refuse_time(p, NAN, err);
+}
+
+/* Whatever can be shown is, with a warning. That is a second try, as concealing is slow. */
+static enum dn_status find_frames_anyhow(struct preview *p, double *duration, struct dn_error *err)
+{
+    const enum dn_status status = find_frames(p, duration, err);
+    if (status != DN_INPUT_CORRUPT && status != DN_INPUT_TRUNCATED && status != DN_FORMAT_CHANGED)
+        return status;
+    close_input(p);
+    p->spec.on_damage = DN_DAMAGE_CONCEAL;
+    p->spec.on_format_change = DN_FORMAT_CHANGE_SCALE;
+    return find_frames(p, duration, err);
 }
 
 static void display_one(const void *context, int index, int thread)
@@ -222,7 +236,7 @@ static enum dn_status make(struct preview *p, dn_preview_fn *deliver, json_t **r
         if (!(p->pictures[i].frame = av_frame_alloc()))
             return dn_fail_memory(err);
     double duration = NAN;
-    if (find_frames(p, &duration, err))
+    if (find_frames_anyhow(p, &duration, err))
         return err->status;
     dn_source_abandon(p->source, &(struct dn_error){.status = DN_CANCELED});
     if (for_pictures(p, DIFFERENCE, display_one, err) ||
@@ -250,9 +264,7 @@ enum dn_status dn_pipeline_preview(const struct dn_run *run, dn_preview_fn *deli
                    .context = run->context,
                    .lock = PTHREAD_MUTEX_INITIALIZER},
     };
-    /* Whatever can be shown is, with a warning. That also keeps decoded frames off the GPU. */
-    p.spec.on_damage = DN_DAMAGE_CONCEAL;
-    p.spec.on_format_change = DN_FORMAT_CHANGE_SCALE;
+    p.spec.decoder = DN_DECODER_SOFTWARE; /* the pictures are drawn on the host */
     dn_report_attach(&p.report);
     dn_meter_start(&p.meter, run, &p.report);
     *outcome = (struct dn_outcome){0};

@@ -104,20 +104,21 @@ static enum dn_status run_job(struct dn_task *task, const struct dn_run *run,
 static enum dn_status run_task(struct dn_task *task, struct dn_outcome *outcome,
                                struct dn_error *err)
 {
+    const bool preview = dn_member_int(task->start, "kind") == DN_KIND_PREVIEW;
     struct dn_spec spec;
     const struct dn_run run = {
         .spec = &spec,
         .roots = task->roots,
         .tag = task->tag,
         .stream = task->stream,
-        .codec_threads = (int)dn_member_int(task->start, "codec_threads"),
+        .codec_threads = preview ? 0 : (int)dn_member_int(task->start, "codec_threads"),
         .cancel = &task->cancel,
         .on_progress = send_progress,
         .on_log = send_log,
         .context = task,
     };
     const json_t *request = json_object_get(task->start, "request");
-    if (dn_member_int(task->start, "kind") == DN_KIND_PREVIEW)
+    if (preview)
         return dn_preview_from_json(&spec, request, err)
                    ? err->status
                    : dn_pipeline_preview(&run, send_picture, outcome, err);

@@ -36,7 +36,7 @@ struct worker {
     uv_cond_t wake;
     bool closing;
     uv_mutex_t send_mutex;
-    int streams; /* for jobs; the slot after them is kept for previews */
+    int streams; /* for jobs; the slot before them is kept for previews */
     int thread_count;
     struct slot slots[DN_MAX_STREAMS + 1];
 };
@@ -67,7 +67,7 @@ static void serve_slot(void *argument)
 static bool start_task(struct worker *worker, const struct dn_message *message)
 {
     const bool preview = dn_member_int(message->json, "kind") == DN_KIND_PREVIEW;
-    for (int i = preview ? worker->streams : 0; i < worker->streams + preview; i++) {
+    for (int i = !preview; i <= (preview ? 0 : worker->streams); i++) {
         struct dn_task *task = &worker->slots[i].task;
         if (task->start)
             continue;
@@ -173,18 +173,16 @@ static enum dn_status find_device(const char *name, struct dn_device *device, st
     return DN_OK;
 }
 
-static enum dn_status open_device(struct worker *worker, const struct dn_worker_options *options,
-                                  struct dn_device *device, struct dn_error *err)
+static enum dn_status open_slot(struct slot *slot, const struct dn_device *device,
+                                struct dn_error *err)
 {
-    if (find_device(options->device, device, err))
-        return err->status;
-    worker->streams = options->streams ? options->streams : default_streams(device, options->cores);
-    for (struct slot *slot = worker->slots; slot <= worker->slots + worker->streams; slot++) {
+    if (device->backend) {
         if (dn_stream_open(&slot->stream, device, 0, err) || test_stream(&slot->stream, err))
             return err->status;
         slot->task.stream = &slot->stream;
     }
-    return DN_OK;
+    const int code = uv_thread_create(&slot->thread, serve_slot, slot);
+    return code ? dn_fail_errno(err, -code, "cannot start a stream's thread") : DN_OK;
 }
 
 static enum dn_status open_worker(struct worker *worker, const struct dn_worker_options *options,
@@ -192,17 +190,23 @@ static enum dn_status open_worker(struct worker *worker, const struct dn_worker_
 {
     struct dn_device device = {0};
     worker->streams = 1;
-    if (strcmp(options->device, "none") != 0 && open_device(worker, options, &device, err))
-        return err->status;
+    if (strcmp(options->device, "none") != 0) {
+        if (find_device(options->device, &device, err))
+            return err->status;
+        worker->streams =
+            options->streams ? options->streams : default_streams(&device, options->cores);
+    }
     for (; worker->thread_count <= worker->streams; worker->thread_count++) {
+        /* Threads inherit this, so jobs yield the cores to the daemon and to previews. */
+        if (worker->thread_count == 1)
+            setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + NICENESS);
         struct slot *slot = &worker->slots[worker->thread_count];
         slot->worker = worker;
         slot->task.roots = roots;
         slot->task.settle_seconds = options->settle_seconds;
         slot->task.send_mutex = &worker->send_mutex;
-        const int code = uv_thread_create(&slot->thread, serve_slot, slot);
-        if (code)
-            return dn_fail_errno(err, -code, "cannot start a stream's thread");
+        if (open_slot(slot, &device, err))
+            return err->status;
     }
     dn_worker_send(&worker->send_mutex,
                    json_pack("{s:s, s:o, s:I, s:i}", "type", "hello", "description",
@@ -237,8 +241,8 @@ static json_t *survey(const char *device)
                      dn_pipeline_encoders());
 }
 
-/* The daemon decides when jobs stop, though a terminal signals its whole group. It also comes
- * first for the cores, and last when memory runs out. */
+/* The daemon decides when jobs stop, though a terminal signals its whole group. It is also
+ * the last to be killed when memory runs out. */
 static void defer_to_daemon(void)
 {
     const int ignored[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE, SIGIO, SIGXFSZ};
@@ -246,7 +250,6 @@ static void defer_to_daemon(void)
         signal(ignored[i], SIG_IGN);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     prctl(PR_SET_NAME, "denoised-worker");
-    setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + NICENESS);
     FILE *score = fopen("/proc/self/oom_score_adj", "we");
     if (score) {
         fputs("500", score);

@@ -186,6 +186,16 @@ def test_the_frame_is_as_a_whole_job_makes_it(tmp_path, flags):
     assert 3 < preview.result["noise"]["y"] < 9
 
 
+def test_a_file_that_is_cut_off_shows_what_it_has_with_a_warning(tmp_path):
+    clip = make_clip(tmp_path / "in.mkv", 50)
+    whole = Preview(clip, "--time", 0.6, *QUICK)
+    clip.write_bytes(clip.read_bytes()[: clip.stat().st_size * 2 // 5])
+    assert Preview(clip, "--time", 0.6, *QUICK).png["before"] == whole.png["before"]
+    late = Preview(clip, "--time", 1.9, *QUICK)
+    assert 0.6 < late.result["time"] < 0.9
+    assert [warning["code"] for warning in late.warnings] == ["input_truncated"]
+
+
 def test_the_command_names_its_files_and_replaces_none_unasked(media):
     done = denoised("preview", "in.mkv", *QUICK, cwd=media)
     assert done.stdout.split() == [f"in.{name}.png" for name in NAMES]
