@@ -231,12 +231,12 @@ enum dn_status dn_input_trim(struct dn_input *input, double start, double durati
     if (input->is_still || input->is_y4m) {
         forget_position(input);
         input->next_frame = input->window_first;
-        if (input->is_y4m)
-            avio_seek(input->io,
-                      input->y4m_start +
-                          FFMIN(input->next_frame, input->opened.st_size / input->y4m_frame_bytes) *
-                              (input->y4m_frame_bytes + Y4M_MARK_BYTES),
+        if (input->is_y4m) {
+            const int64_t step = input->y4m_frame_bytes + Y4M_MARK_BYTES;
+            const int64_t whole = (input->opened.st_size - input->y4m_start) / step;
+            avio_seek(input->io, input->y4m_start + FFMIN(input->next_frame, whole) * step,
                       SEEK_SET);
+        }
         return DN_OK;
     }
     const bool timed = !(input->demuxer->iformat->flags & AVFMT_NOTIMESTAMPS);
