@@ -18,7 +18,9 @@ enum {
     /* Of a refused body. A client that is still sending would not see an earlier reply. */
     DISCARD_BYTES = 16 << 20,
     SPARE_CONNECTIONS = 32, /* room for new ones while the idle ones that make way are closing */
-    SWEEP_MS = 100
+    SWEEP_MS = 100,
+    ROUNDS_AT_ONCE = 8,
+    ROUNDS_PAUSE_MS = 3
 };
 
 struct connection {
@@ -43,8 +45,7 @@ struct dn_http {
     struct MHD_Daemon *server;
     TAILQ_HEAD(, connection) timed; /* those with a deadline, soonest first */
     uv_poll_t poll;
-    uv_idle_t again;
-    uv_timer_t sweep;
+    uv_timer_t again, sweep;
     int open_handles;
 };
 
@@ -83,15 +84,19 @@ static void start_clock(struct connection *c)
         uv_timer_start(&http->sweep, on_sweep, SWEEP_MS, SWEEP_MS);
 }
 
-static void on_again(uv_idle_t *again)
+/* With no timeouts set, libmicrohttpd names one only when it has work left. It also does so for as
+ * long as a TLS handshake waits for its client, so the rounds are spaced out. */
+static void on_again(uv_timer_t *again)
 {
     struct dn_http *http = again->data;
-    uv_idle_stop(again);
-    MHD_run(http->server);
-    /* With no timeouts set, it names one only when it has work left. */
     MHD_UNSIGNED_LONG_LONG timeout_ms;
-    if (MHD_get_timeout(http->server, &timeout_ms) == MHD_YES)
-        uv_idle_start(again, on_again);
+    uv_timer_stop(again);
+    for (int round = 0; round < ROUNDS_AT_ONCE; round++) {
+        MHD_run(http->server);
+        if (MHD_get_timeout(http->server, &timeout_ms) != MHD_YES)
+            return;
+    }
+    uv_timer_start(again, on_again, ROUNDS_PAUSE_MS, 0);
 }
 
 static void on_readable(uv_poll_t *poll, int status, int events)
@@ -107,7 +112,7 @@ static void on_reply(struct dn_request *request)
         return;
     c->suspended = false;
     MHD_resume_connection(c->handle);
-    uv_idle_start(&c->http->again, on_again);
+    uv_timer_start(&c->http->again, on_again, 0, 0);
 }
 
 static void clear_request(struct connection *c)
@@ -298,7 +303,7 @@ static enum dn_status join_loop(struct dn_http *http, uv_loop_t *loop, struct dn
     const int fd = MHD_get_daemon_info(http->server, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
     if (!http->site.checker || uv_poll_init(loop, &http->poll, fd))
         return dn_fail(err, DN_OUT_OF_MEMORY, "cannot put the server on the loop");
-    uv_idle_init(loop, &http->again);
+    uv_timer_init(loop, &http->again);
     uv_timer_init(loop, &http->sweep);
     http->poll.data = http->again.data = http->sweep.data = http;
     http->open_handles = 3;
@@ -330,7 +335,7 @@ void dn_http_start(struct dn_http *http, struct dn_daemon *daemon)
     http->site.daemon = daemon;
     http->site.store = dn_daemon_store(daemon);
     uv_poll_start(&http->poll, UV_READABLE, on_readable);
-    uv_idle_start(&http->again, on_again);
+    uv_timer_start(&http->again, on_again, 0, 0);
     if (!http->listener.loopback && !http->tls.key)
         dn_log(DN_LOG_WARNING, NULL,
                "without tls_cert_file the token crosses the network as it is");
