@@ -12,7 +12,7 @@ TOKEN = "a-token-for-these-tests"
 # No schema can say that a file exists, that two settings agree, or that a page token is real.
 CONFIG = """
 [[operations]]
-include-operation-id = ["submit_job", "list_jobs", "create_preview"]
+include-operation-id = ["submit_job", "list_jobs", "submit_preview"]
 checks.positive_data_acceptance.expected-statuses = ["2xx", "403", "409", "422"]
 """
 

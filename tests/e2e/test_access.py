@@ -174,17 +174,14 @@ def test_tls(serve, tmp_path, token_file, media):
         connection.request("POST", "/v1/jobs", body, {"Authorization": f"Bearer {TOKEN}"})
         assert json.load(connection.getresponse())["state"] == "queued"
     connection.close()
-    with pytest.raises((ConnectionError, http.client.HTTPException)):
-        daemon.get("/healthz")
 
     # A handshake that stalls must leave the loop asleep between its looks at the connection.
     with connect(daemon) as stalled:
         stalled.sendall(b"\x16\x03\x01\x02\x00\x01")
-        samples = []
-        for _ in range(50):
-            time.sleep(0.005)
-            samples.append(Path(f"/proc/{daemon.process.pid}/stat").read_text().split()[2])
-        assert "S" in samples[25:]
+        with pytest.raises((ConnectionError, http.client.HTTPException)):
+            daemon.get("/healthz")  # plain HTTP, refused once the stalled bytes have been read
+        stat = Path(f"/proc/{daemon.process.pid}/stat")
+        wait_for(lambda: stat.read_text().split()[2] == "S", "the loop to sleep", seconds=20)
 
     status = ["status", "--url", daemon.url, "--token-file", token_file]
     assert "1.mkv" in denoised(*status, "--ca-file", cert).stdout

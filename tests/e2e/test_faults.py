@@ -183,6 +183,8 @@ def test_sigterm_lets_jobs_finish_and_then_requeues_without_charge(node, media):
     waiting = short.submit(daemon, "waiting.mkv")
     daemon.process.send_signal(signal.SIGTERM)
     wait_for(lambda: daemon.get("/readyz").code == (503, "shutting_down"), "the drain")
+    late = daemon.post("/v1/jobs", {"input": "in.mkv", "output": "late.mkv"})
+    assert late.code == (503, "shutting_down") and "Retry-After" in late.headers
     short.fault(None)
     assert outcome(daemon, finishing) == ("succeeded", 1)
     daemon.process.send_signal(signal.SIGTERM)

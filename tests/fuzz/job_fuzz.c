@@ -1,13 +1,17 @@
-/* A job's body: a refusal makes a valid problem object, and what is stored reads back the same. */
+/* The body of a job or preview: a refusal makes a valid problem object, and a stored job reads back
+ * the same. */
 #include "fuzz.h"
 #include "job/intake.h"
 #include "job/json.h"
+#include "job/preview.h"
 
 static char *normal_form(const char *text, size_t size, struct dn_error *err)
 {
     static struct dn_spec spec;
     struct dn_intake intake = {0};
     json_t *body = dn_json_parse(text, size, err);
+    if (body && dn_preview_from_json(&spec, body, err))
+        assert(*err->message);
     if (body && !dn_spec_from_json(&spec, body, err))
         dn_intake_fill(&intake, &spec, json_object_get(body, "metadata"), err);
     json_decref(body);
