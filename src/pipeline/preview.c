@@ -12,7 +12,8 @@
 #include "pipeline/meter.h"
 
 enum {
-    LEAD_IN_FRAMES = 8, /* the furthest that a filter looks back; a recursive one settles in it */
+    LEAD_IN_FRAMES = 12, /* at least; what lies further back hardly reaches a frame */
+    GRID_CYCLE = 8,      /* frames after which collab lays its blocks in the same places again */
     MAX_LEAD_IN_FRAMES = 1024,
     DIFFERENCE_GAIN = 8,
 };
@@ -110,6 +111,17 @@ static void close_input(struct preview *p)
     dn_input_close(&p->input);
 }
 
+/* Just before a multiple of GRID_CYCLE, so that the filter is in step with a whole job's. */
+static double lead_in_start(const struct preview *p, double frames)
+{
+    const struct dn_input *input = &p->input;
+    const int64_t first = input->video->start_time;
+    const double origin = first == AV_NOPTS_VALUE ? 0 : fmax(dn_input_seconds(input, first), 0);
+    const double rate = av_q2d(input->picture.rate);
+    const double cycles = floor(((p->time + SLACK_SECONDS - origin) * rate - frames) / GRID_CYCLE);
+    return cycles > 0 ? origin + (cycles * GRID_CYCLE - 0.25) / rate : 0;
+}
+
 static enum dn_status open_input(struct preview *p, double lead_in, double *duration,
                                  struct dn_error *err)
 {
@@ -122,7 +134,7 @@ static enum dn_status open_input(struct preview *p, double lead_in, double *dura
     if (dn_input_open(&p->input, &reading, err))
         return err->status;
     *duration = clip_seconds(&p->input);
-    p->spec.start = fmax(p->time - (lead_in + 1) / av_q2d(p->input.picture.rate), 0);
+    p->spec.start = lead_in_start(p, lead_in);
     if (dn_input_trim(&p->input, p->spec.start, NAN, err) ||
         dn_reference_open(&p->guide, &p->input, &p->spec, err))
         return err->status;

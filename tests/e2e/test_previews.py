@@ -173,17 +173,19 @@ def test_the_frame_is_the_one_showing_at_that_time(tmp_path, name):
     ids=" ".join,
 )
 def test_the_frame_is_as_a_whole_job_makes_it(tmp_path, flags):
-    clip = make_clip(tmp_path / "in.mkv", 40, "192x128")
+    clip = tmp_path / "in.mkv"
+    source = "testsrc2=192x128:duration=1.8,noise=alls=30:allf=t"
+    ffmpeg("-f", "lavfi", "-i", source, "-c:v", "ffv1", clip)
     ffmpeg("-i", clip, "-vf", "gblur", "-c:v", "ffv1", tmp_path / "guide.mkv")
     denoised("run", clip, "whole.mkv", *flags, cwd=tmp_path)
-    whole = Preview(tmp_path / "whole.mkv", "--time", 1, *QUICK)["before"]
-    preview = Preview(clip, "--time", 1, *flags)
+    whole = Preview(tmp_path / "whole.mkv", "--time", 1.2, *QUICK)["before"]
+    preview = Preview(clip, "--time", 1.2, *flags)
     before, after = preview["before"], preview["after"]
     assert psnr(after, whole) >= 45 > psnr(before, whole) + 5
     gain = preview.result["difference_gain"]
     amplified = np.clip(128 + gain * (before - after), 0, 255)
     assert np.abs(preview["difference"] - amplified).max() <= gain
-    assert 3 < preview.result["noise"]["y"] < 9
+    assert 14 < preview.result["noise"]["y"] < 20
 
 
 def test_a_file_that_is_cut_off_shows_what_it_has_with_a_warning(tmp_path):
