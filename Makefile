@@ -163,7 +163,7 @@ test-contract: all
 	$(PYTHON) -m venv $(BUILD)/contract
 	$(BUILD)/contract/bin/pip install --quiet -r tests/contract/requirements.txt
 	DENOISED=$(abspath $(BUILD)/denoised) PYTHONPATH=tests/e2e PATH="$(abspath $(BUILD))/contract/bin:$$PATH" \
-	    python -m pytest -q -s -p conftest tests/contract
+	    python -m pytest -q -s --tb=short -p conftest tests/contract
 
 # make fuzz runs each parser under libFuzzer. Add -j to run several at once.
 

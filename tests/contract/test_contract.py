@@ -31,7 +31,12 @@ def test_schemathesis_finds_no_fault(serve, tmp_path):
 def test_a_generated_client_runs_a_job(daemon, media, tmp_path, monkeypatch):
     monkeypatch.setenv("no_proxy", "*")
     command = ["openapi-python-client", "generate", "--url", f"{daemon.url}/openapi.json"]
-    subprocess.run([*command, "--meta", "none", "--fail-on-warning"], cwd=tmp_path, check=True)
+    # The generator knows bytes by one type only.
+    (tmp_path / "g.yaml").write_text(
+        "content_type_overrides: {image/png: application/octet-stream}"
+    )
+    command += ["--config", "g.yaml", "--meta", "none", "--fail-on-warning"]
+    subprocess.run(command, cwd=tmp_path, check=True)
     monkeypatch.syspath_prepend(tmp_path)
     client = importlib.import_module("denoised_client").Client(daemon.url)
     models = importlib.import_module("denoised_client.models")
