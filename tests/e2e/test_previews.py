@@ -166,6 +166,7 @@ def test_the_frame_is_the_one_showing_at_that_time(tmp_path, name):
     "flags",
     [
         (),
+        ("--sigma", "16"),
         ("--algorithm", "3dnr"),
         ("--algorithm", "nlmeans", "--temporal-radius", "3", "--scan", "tff"),
         ("--algorithm", "nlmeans", "--reference", "guide.mkv"),
@@ -174,7 +175,9 @@ def test_the_frame_is_the_one_showing_at_that_time(tmp_path, name):
 )
 def test_the_frame_is_as_a_whole_job_makes_it(tmp_path, flags):
     clip = tmp_path / "in.mkv"
-    source = "testsrc2=192x128:duration=1.8,noise=alls=30:allf=t"
+    # Heavy noise shows any block that is out of place, but so small a picture measures it roughly.
+    amount = 30 if "--sigma" in flags else 12
+    source = f"testsrc2=192x128:duration=1.8,noise=alls={amount}:allf=t"
     ffmpeg("-f", "lavfi", "-i", source, "-c:v", "ffv1", clip)
     ffmpeg("-i", clip, "-vf", "gblur", "-c:v", "ffv1", tmp_path / "guide.mkv")
     denoised("run", clip, "whole.mkv", *flags, cwd=tmp_path)
@@ -185,7 +188,7 @@ def test_the_frame_is_as_a_whole_job_makes_it(tmp_path, flags):
     gain = preview.result["difference_gain"]
     amplified = np.clip(128 + gain * (before - after), 0, 255)
     assert np.abs(preview["difference"] - amplified).max() <= gain
-    assert 14 < preview.result["noise"]["y"] < 20
+    assert preview.result["noise"]["y"] == pytest.approx(0.55 * amount, rel=0.1)
 
 
 def test_a_file_that_is_cut_off_shows_what_it_has_with_a_warning(tmp_path):
