@@ -23,7 +23,7 @@ def before_call(_context, case, _kwargs):
                 body[name] = path
     if not case.meta.generation.mode.is_positive:
         return
-    # The contract forbids this in words: a schema for it would be recursive, which generators fail on.
+    # The contract forbids this in words, since client generators fail on a recursive schema.
     if isinstance(body, dict) and "\\u0000" in json.dumps(body.get("metadata")):
         del body["metadata"]
     if "{id}" in case.path and case.meta.phase.name == "fuzzing" and job_ids:
