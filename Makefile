@@ -42,7 +42,7 @@ endif
 COMPILE = $(CC) $(DN_CPPFLAGS) $(CPPFLAGS) $(DN_CFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
 LINK = $(CC) $(DN_CFLAGS) $(CFLAGS) $(LDFLAGS) $^ $(DN_LDLIBS) -o $@
 
-.PHONY: fuzz test-contract deb openapi
+.PHONY: rules quality fuzz test-contract deb openapi
 .PHONY: all program demo test run-tests test-sanitized lint run-lint format install clean
 .DELETE_ON_ERROR:
 
@@ -118,6 +118,21 @@ deb:
 	rm -rf $(BUILD)/deb
 	@$(MAKE) install PREFIX=/usr DESTDIR=$(BUILD)/deb
 	etc/deb/build $(BUILD)/deb $(VERSION) $(BUILD)
+
+quality: all
+	$(if $(CLIPS),,$(error name a folder of clean clips: make quality CLIPS=folder))
+	@.ci/install-packages ffmpeg python3-numpy
+	$(PYTHON) tests/bench/quality.py $(BUILD)/denoised "$$CLIPS" $(QUALITY_FLAGS)
+
+# The fitter runs the CPU's own kernels, so it is built as they are, for this processor.
+$(BUILD)/tests/fit/%.o: DN_CFLAGS += -march=native -mprefer-vector-width=512
+$(BUILD)/tests/fit/%.o: CFLAGS += $(KERNEL_CFLAGS)
+$(BUILD)/fit: $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/fit/*.c)) $(OBJECTS)
+	$(LINK)
+
+rules: $(BUILD)/fit
+	$(if $(CLIPS),,$(error name a folder of clean clips: make rules CLIPS=folder))
+	$(PYTHON) tests/bench/fit_rules.py $< "$$CLIPS" src/filter/collab_rules.c
 
 openapi: all
 	$(BUILD)/denoised openapi > api-docs/openapi.json

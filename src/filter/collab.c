@@ -6,6 +6,7 @@
  * that it has read. */
 #include <math.h>
 
+#include "filter/collab_grid.h"
 #include "filter/collab_rules.h"
 #include "filter/filter.h"
 #include "filter/motion.h"
@@ -103,22 +104,8 @@ static const struct dn_slot *slot_of(const struct collab *c, int64_t number)
     return c->view->slot[number - c->view->slot[0]->number];
 }
 
-/* The frames of the groups that start in one frame. They slide inward at the ends of a scene. */
-struct span {
-    int64_t origin, first;
-    int count; /* below DN_MEMBERS only if the scene is shorter */
-};
-
-static struct span span_of(const struct collab *c, int64_t origin)
-{
-    const int count = c->last - c->first < DN_MEMBERS ? (int)(c->last - c->first) + 1 : DN_MEMBERS;
-    const int64_t centred = origin - DN_MEMBERS / 2, latest = c->last + 1 - count;
-    const int64_t first = centred < latest ? centred : latest;
-    return (struct span){origin, first > c->first ? first : c->first, count};
-}
-
 /* Members that a short scene has no frames for are similar blocks of the group's own frame. */
-static void find_tracks(struct collab *c, int s, struct span span)
+static void find_tracks(struct collab *c, int s, struct dn_span span)
 {
     struct stage *stage = &c->stages[s];
     for (; stage->searched < span.first + span.count; stage->searched++) {
@@ -139,7 +126,7 @@ static struct dn_sums sums_of(const struct stage *stage, int64_t number, int p)
                             stage->weights[number % WEIGHT_RING][p]};
 }
 
-static void describe_plane(const struct collab *c, int s, struct span span, int p,
+static void describe_plane(const struct collab *c, int s, struct dn_span span, int p,
                            struct dn_groups_args *args)
 {
     const struct dn_slot *origin = slot_of(c, span.origin);
@@ -147,8 +134,6 @@ static void describe_plane(const struct collab *c, int s, struct span span, int 
     plane->shape = origin->picture.plane[p];
     plane->shift_x = p ? c->setup->format.chroma_shift_x : 0;
     plane->shift_y = p ? c->setup->format.chroma_shift_y : 0;
-    plane->columns = dn_grid_lines(plane->shape.width, args->step, args->offset_x);
-    plane->rows = dn_grid_lines(plane->shape.height, args->step, args->offset_y);
     for (int k = 0; k < DN_MEMBERS; k++) {
         const int64_t n = k < span.count ? span.first + k : span.origin;
         plane->noisy[k] = slot_of(c, n)->picture.plane[p].data;
@@ -162,26 +147,19 @@ static void describe_plane(const struct collab *c, int s, struct span span, int 
     dn_rule_between(c->stages[s].rules, plane->profile.coded, &plane->rule);
 }
 
-static void run_groups(struct collab *c, int s, struct span span)
+static void run_groups(struct collab *c, int s, struct dn_span span)
 {
-    /* In eighths of a step. Any 8 frames in a row lay 8 different grids over each pixel. */
-    static const int offsets[DN_MEMBERS][2] = {{0, 0}, {4, 4}, {2, 6}, {6, 2},
-                                               {1, 3}, {5, 7}, {3, 5}, {7, 1}};
     if (c->stages[s].motion)
         find_tracks(c, s, span);
-    const int *offset = offsets[(span.origin - c->first + 4 * s) % DN_MEMBERS];
-    /* A short scene has fewer grids, so they are finer. */
-    const int step =
-        span.count < DN_MEMBERS / 2 ? dn_div_up(c->stages[s].step, 2) : c->stages[s].step;
     struct dn_groups_args args = {.luma = slot_of(c, span.origin)->picture.plane[0],
-                                  .step = step,
-                                  .offset_x = offset[0] * step / 8,
-                                  .offset_y = offset[1] * step / 8,
                                   .to_8_bits = ldexpf(1, 8 - c->setup->format.depth)};
     memcpy(args.tracks, c->tracks[span.origin % TRACK_RING], sizeof args.tracks);
     for (int p = 0; p < c->setup->format.planes; p++)
         if (c->setup->strength[p])
             describe_plane(c, s, span, p, &args);
+    /* A short scene has fewer grids, so they are finer. */
+    const int step = dn_div_up(c->stages[s].step, span.count < DN_MEMBERS / 2 ? 2 : 1);
+    dn_set_grid(&args, step, span.origin - c->first + 4 * s);
     DN_RUN(c->stream, groups, &args);
 }
 
@@ -206,8 +184,12 @@ static void finish_frame(struct collab *c, int s)
 static void advance(struct collab *c, int s)
 {
     struct stage *stage = &c->stages[s];
-    while (stage->grouped <= c->last && span_of(c, stage->grouped).first <= stage->finished)
-        run_groups(c, s, span_of(c, stage->grouped++));
+    for (; stage->grouped <= c->last; stage->grouped++) {
+        const struct dn_span span = dn_span_of(stage->grouped, c->first, c->last);
+        if (span.first > stage->finished)
+            break;
+        run_groups(c, s, span);
+    }
     finish_frame(c, s);
 }
 

@@ -48,7 +48,7 @@ struct dn_sums {
 };
 
 #define DN_REMOVED_STEPS 32.0f
-#define DN_TOP_WEIGHT 1024.0f
+#define DN_TOP_WEIGHT 512.0f
 
 struct dn_group_plane {
     struct dn_plane shape; /* no data */
@@ -127,7 +127,7 @@ DN_INLINE float dn_luma_share(const struct dn_groups_args *args, const struct dn
 /* A group counts for less the more noise it lets through, in variances of a mean coefficient. */
 DN_INLINE int dn_group_weight(float noise_kept)
 {
-    return (int)(DN_TOP_WEIGHT / dn_max_positive(noise_kept, 1) + 0.5f);
+    return (int)(DN_TOP_WEIGHT / __builtin_sqrtf(dn_max_positive(noise_kept, 1)) + 0.5f);
 }
 
 /* Smooth slopes that the noise used to dither would turn into bands, so a still 4x4 pattern takes

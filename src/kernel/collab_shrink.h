@@ -7,6 +7,7 @@
  *   unit_range(x)       clamped to 0 to 1
  *   within(x, limit)    clamped to -limit to limit
  *   beside(x)           the sum of the two neighbouring lanes, mirrored at the ends
+ *   lane_at(x, d)       the lane d further on, or the end one
  *   across(x)           the sum of all 8 lanes */
 #ifndef DN_KERNEL_COLLAB_SHRINK_H
 #define DN_KERNEL_COLLAB_SHRINK_H
@@ -63,6 +64,71 @@ SHRINK_STEP void inverse_dct(lanes *x, int n)
         x[i * n] = even[i] + odd[i];
         x[(7 - i) * n] = even[i] - odd[i];
     }
+}
+
+/* Tracks move by whole pixels, so each block is off by a part of one, which spreads the picture's
+ * detail over all temporal frequencies. To first order that error is a multiple of the gradient of
+ * the mean block. Setting it aside before shrinking gains 0.4 dB on textured footage.
+ *
+ * These work on a cube [t * 8 + y] that is transformed along time only, with x in the lanes. */
+struct slips {
+    lanes slope_x[8], slope_y[8];
+    lanes x[DN_MEMBERS], y[DN_MEMBERS];
+};
+
+SHRINK_STEP lanes slope(lanes far_back, lanes back, lanes on, lanes far_on)
+{
+    return 0.8f * (on - back) - 0.2f * (far_on - far_back);
+}
+
+/* Least squares, damped so that a gradient no stronger than the noise explains little. */
+SHRINK_STEP void find_slips(struct slips *s, const lanes cube[64], lanes sigma)
+{
+    lanes xx = spread(0), yy = xx, xy = xx;
+    DN_UNROLL
+    for (int y = 0; y < 8; y++) {
+        const lanes row = cube[y];
+        s->slope_x[y] = slope(lane_at(row, -2), lane_at(row, -1), lane_at(row, 1), lane_at(row, 2));
+        s->slope_y[y] = slope(cube[dn_max(y - 2, 0)], cube[dn_max(y - 1, 0)],
+                              cube[dn_min(y + 1, 7)], cube[dn_min(y + 2, 7)]);
+        xx += s->slope_x[y] * s->slope_x[y];
+        yy += s->slope_y[y] * s->slope_y[y];
+        xy += s->slope_x[y] * s->slope_y[y];
+    }
+    /* Its last term keeps a straight edge with no noise from making the system singular. */
+    const lanes damping = 8 * 150.0f * sigma * sigma + 1e-3f * across(xx + yy) + 1e-6f;
+    xx = across(xx) + damping;
+    yy = across(yy) + damping;
+    xy = across(xy);
+    const lanes per_determinant = 1.0f / (xx * yy - xy * xy);
+    DN_UNROLL
+    for (int t = 1; t < DN_MEMBERS; t++) {
+        lanes along_x = spread(0), along_y = along_x;
+        DN_UNROLL
+        for (int y = 0; y < 8; y++) {
+            along_x += s->slope_x[y] * cube[t * 8 + y];
+            along_y += s->slope_y[y] * cube[t * 8 + y];
+        }
+        s->x[t] = across(along_x * yy - along_y * xy) * per_determinant;
+        s->y[t] = across(along_y * xx - along_x * xy) * per_determinant;
+    }
+}
+
+SHRINK_STEP void without_slips(const struct slips *s, int t, const lanes from[8], lanes to[8])
+{
+    DN_UNROLL
+    for (int y = 0; y < 8; y++)
+        to[y] = t ? from[y] - s->x[t] * s->slope_x[y] - s->y[t] * s->slope_y[y] : from[y];
+}
+
+/* The cube's mean, in 8-bit codes. */
+SHRINK_STEP lanes brightness_of(const lanes cube[64], float to_8_bits)
+{
+    lanes sum = cube[0];
+    DN_UNROLL
+    for (int y = 1; y < 8; y++)
+        sum += cube[y];
+    return across(sum) * (to_8_bits / 512);
 }
 
 /* What holds for a whole group. A lane is one vertical frequency v; arrays go by u. */
@@ -129,10 +195,10 @@ SHRINK_STEP lanes weigh(lanes sum, const float weights[DN_CLUES], lanes own, lan
            own * weights[DN_CLUE_OWN];
 }
 
-/* Replaces the coefficients c of temporal frequency t with the noise to take out of them. p is the
- * pilot's, and is read only if piloted. */
+/* Gives the noise to take out of the coefficients c of temporal frequency t. p is the pilot's, and
+ * is read only if piloted. */
 SHRINK_STEP void shrink(struct group *g, const struct dn_rule *rule, int t, bool piloted,
-                        lanes c[8], const lanes p[8])
+                        const lanes c[8], const lanes p[8], lanes removed[8])
 {
     const struct dn_unit *units = rule->units[t > 0];
     struct clues noisy, pilot;
@@ -167,7 +233,7 @@ SHRINK_STEP void shrink(struct group *g, const struct dn_rule *rule, int t, bool
             keep = unit_range(keep + unit_range(1.0f - g->v));
         g->noise_kept += keep * keep * g->spectrum[u];
         const lanes doubted = within(piloted ? c[u] - unit_range(borrow) * p[u] : c[u], g->sure[u]);
-        c[u] = doubted - keep * doubted;
+        removed[u] = doubted - keep * doubted;
     }
 }
 

@@ -101,7 +101,7 @@ static double shrink(const struct oracle_collab *pass, double level, cube c, cub
         noise_kept += keep * keep * spectrum[i % 64];
         c[t][v][u] = (1 - keep) * limit(c[t][v][u] - limit(borrow, 0, 1) * p[t][v][u], -sure, sure);
     }
-    return round(1024 / fmax(noise_kept, 1));
+    return round(512 / sqrt(fmax(noise_kept, 1)));
 }
 
 static int shifted(int length, int shift)
@@ -134,6 +134,47 @@ static double brightness(const struct oracle_collab *pass, struct corner start, 
     return ldexp(sum, 8 - pass->depth);
 }
 
+static double slope(double (*block)[8], int y, int x, int down, int right)
+{
+    static const double taps[5] = {0.2, -0.8, 0, 0.8, -0.2};
+    double sum = 0;
+    for (int d = -2; d <= 2; d++)
+        sum += taps[d + 2] * block[(int)limit(y + d * down, 0, 7)][(int)limit(x + d * right, 0, 7)];
+    return sum;
+}
+
+/* Takes out of each block of c and p the slight shift of the mean block that best explains guide's.
+ */
+static void remove_slips(cube guide, double variance, cube c, cube p)
+{
+    double mean[8][8] = {0}, gx[64], gy[64], xx = 0, yy = 0, xy = 0;
+    for (int i = 0; i < 512; i++)
+        mean[i / 8 % 8][i % 8] += guide[i / 64][i / 8 % 8][i % 8] / 8;
+    for (int i = 0; i < 64; i++) {
+        gx[i] = slope(mean, i / 8, i % 8, 0, 1);
+        gy[i] = slope(mean, i / 8, i % 8, 1, 0);
+        xx += gx[i] * gx[i];
+        yy += gy[i] * gy[i];
+        xy += gx[i] * gy[i];
+    }
+    const double damping = 150 * variance / 8 + (xx + yy) / 1000;
+    const double determinant = (xx + damping) * (yy + damping) - xy * xy;
+    for (int t = 0; t < 8; t++) {
+        double a = 0, b = 0;
+        for (int i = 0; i < 64; i++) {
+            a += gx[i] * (guide[t][i / 8][i % 8] - mean[i / 8][i % 8]);
+            b += gy[i] * (guide[t][i / 8][i % 8] - mean[i / 8][i % 8]);
+        }
+        for (int i = 0; i < 64; i++) {
+            const double slip =
+                (gx[i] * (a * (yy + damping) - b * xy) + gy[i] * (b * (xx + damping) - a * xy)) /
+                determinant;
+            c[t][i / 8][i % 8] -= slip;
+            p[t][i / 8][i % 8] -= guide == p ? slip : 0;
+        }
+    }
+}
+
 static void add_group(const struct oracle_collab *pass, struct corner start, const double window[8],
                       struct total *totals)
 {
@@ -148,10 +189,13 @@ static void add_group(const struct oracle_collab *pass, struct corner start, con
         if (pass->pilot[0].data)
             p[t][y][x] = ldexp(sample(&pass->pilot[t], at[t].x + x, at[t].y + y), pass->depth - 16);
     }
-    const double level = pass->profile->level[(int)limit(brightness(pass, start, c) / 4, 0, 63)];
+    double(*cleanest)[8][8] = pass->pilot[0].data ? p : c;
+    const int bin = (int)limit(brightness(pass, start, cleanest) / 4, 0, 63);
+    const double level = ldexp(pass->profile->level[bin], 2 * (pass->depth - 8));
+    remove_slips(cleanest, level, c, p);
     transform(c, false);
     transform(p, false);
-    const double weight = shrink(pass, ldexp(level, 2 * (pass->depth - 8)), c, p);
+    const double weight = shrink(pass, level, c, p);
     transform(c, true);
     for (int i = 0; i < 512; i++) {
         const int t = i / 64, y = at[t].y + i / 8 % 8, x = at[t].x + i % 8;

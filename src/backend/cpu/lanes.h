@@ -111,6 +111,15 @@ DN_INLINE lanes beside(lanes x)
     return PICK(x, x, 1, 0, 1, 2, 3, 4, 5, 6) + PICK(x, x, 1, 2, 3, 4, 5, 6, 7, 6);
 }
 
+/* distance is 1 or 2, either way. */
+DN_INLINE lanes lane_at(lanes x, int distance)
+{
+    if (distance < 0)
+        return distance == -1 ? PICK(x, x, 0, 0, 1, 2, 3, 4, 5, 6)
+                              : PICK(x, x, 0, 0, 0, 1, 2, 3, 4, 5);
+    return distance == 1 ? PICK(x, x, 1, 2, 3, 4, 5, 6, 7, 7) : PICK(x, x, 2, 3, 4, 5, 6, 7, 7, 7);
+}
+
 DN_INLINE lanes across(lanes x)
 {
     x += PICK(x, x, 1, 0, 3, 2, 5, 4, 7, 6);

@@ -1,4 +1,4 @@
-/* collab's groups and its finishing of frames. */
+/* collab's groups. */
 #include "launch.cuh"
 
 #include "kernel/collab.h"
@@ -31,6 +31,11 @@ SHRINK_STEP float beside(float x)
     const int lane = threadIdx.x % 8;
     return __shfl_sync(ALL_LANES, x, lane ? lane - 1 : 1, 8) +
            __shfl_sync(ALL_LANES, x, lane < 7 ? lane + 1 : 6, 8);
+}
+
+SHRINK_STEP float lane_at(float x, int distance)
+{
+    return __shfl_sync(ALL_LANES, x, dn_clamp(threadIdx.x % 8 + distance, 0, 7), 8);
 }
 
 SHRINK_STEP float across(float x)
@@ -72,43 +77,64 @@ struct alignas(16) cube {
 };
 
 /* corner is that of the member with this lane's number. */
-SHRINK_STEP void load_and_transform(const dn_plane &shape, const uint16_t *const *frames,
-                                    int corner, float scale, cube &to)
+SHRINK_STEP void load_along_time(const dn_plane &shape, const uint16_t *const *frames, int corner,
+                                 float scale, float x[64])
 {
-    const int lane = threadIdx.x % 8;
-    float x[64];
+    int offsets[8];
+#pragma unroll
+    for (int y = 0; y < 8; y++)
+        offsets[y] =
+            min(y, shape.height - 1) * shape.stride_px + min(threadIdx.x % 8, shape.width - 1);
 #pragma unroll
     for (int t = 0; t < DN_MEMBERS; t++) {
-        const uint16_t *column =
-            frames[t] + __shfl_sync(ALL_LANES, corner, t, 8) + min(lane, shape.width - 1);
+        const uint16_t *frame = frames[t];
+        const int start = __shfl_sync(ALL_LANES, corner, t, 8);
 #pragma unroll
         for (int y = 0; y < 8; y++)
-            x[t * 8 + y] =
-                dn_bits_float(__ldg(column + min(y, shape.height - 1) * shape.stride_px) |
-                              0x4b000000) *
-                    scale -
-                8388608.0f * scale;
+            x[t * 8 + y] = dn_bits_float(__ldg(frame + (start + offsets[y])) | 0x4b000000) * scale -
+                           8388608.0f * scale;
     }
 #pragma unroll
-    for (int t = 0; t < DN_MEMBERS; t++)
-        dct(x + t * 8, 1);
-#pragma unroll
-    for (int v = 0; v < 8; v++) {
-        dct(x + v, 8);
-#pragma unroll
-        for (int t = 0; t < DN_MEMBERS; t++)
-            to.at(t, v, lane) = x[t * 8 + v];
-    }
+    for (int y = 0; y < 8; y++)
+        dct(x + y, 8);
 }
 
 SHRINK_STEP float noise_of(const dn_groups_args &args, const dn_group_plane &plane, dn_place start,
-                           cube &noisy)
+                           const float x[64])
 {
-    const int lane = threadIdx.x % 8;
     const float brightness =
-        across(blockIdx.z ? dn_luma_share(&args, &plane, start.x, start.y, lane)
-                          : noisy.at(0, 0, lane) * args.to_8_bits / 512);
+        blockIdx.z ? across(dn_luma_share(&args, &plane, start.x, start.y, threadIdx.x % 8))
+                   : brightness_of(x, args.to_8_bits);
     return sqrtf(plane.profile.level[dn_level_of(brightness)]) / args.to_8_bits;
+}
+
+/* Fills the noisy cube, after the pilot's if there is one, and returns the noise's strength. */
+template <bool PILOTED>
+SHRINK_STEP float load_cubes(const dn_groups_args &args, const dn_group_plane &plane,
+                             dn_place start, int corner, cube *cubes)
+{
+    float sigma = 0;
+    slips found = {};
+#pragma unroll 1
+    for (int i = PILOTED; i >= 0; i--) {
+        float x[64];
+        load_along_time(plane.shape, i ? plane.pilot : plane.noisy, corner,
+                        i ? dn_pilot_scale(&args) : 1, x);
+        if (i == PILOTED) {
+            sigma = noise_of(args, plane, start, x);
+            find_slips(&found, x, sigma);
+        }
+#pragma unroll
+        for (int t = 0; t < DN_MEMBERS; t++) {
+            float column[8];
+            without_slips(&found, t, x + t * 8, column);
+            dct(column, 1);
+#pragma unroll
+            for (int v = 0; v < 8; v++)
+                cubes[i * GROUPS].at(t, v, threadIdx.x % 8) = column[v];
+        }
+    }
+    return sigma;
 }
 
 SHRINK_STEP void transform_rows(const group &g, cube &c, float moving[8])
@@ -143,13 +169,13 @@ SHRINK_STEP int shrink_rows(const dn_group_plane &plane, const float *roots, flo
         transform_rows(g, cubes[GROUPS], g.pilot_moving);
 #pragma unroll 1
     for (int t = 0; t < DN_MEMBERS; t++) {
-        float c[8], p[8];
+        float c[8], p[8], removed[8];
         cubes[0].read_row(t, v, c);
         if (PILOTED)
             cubes[GROUPS].read_row(t, v, p);
-        shrink(&g, &plane.rule, t, PILOTED, c, p);
-        inverse_dct(c, 1);
-        cubes[0].write_row(t, v, c);
+        shrink(&g, &plane.rule, t, PILOTED, c, p, removed);
+        inverse_dct(removed, 1);
+        cubes[0].write_row(t, v, removed);
     }
     return dn_group_weight(across(g.noise_kept));
 }
@@ -184,7 +210,7 @@ SHRINK_STEP void add_to_sums(const dn_group_plane &plane, int corner, float scal
  * and then a vertical frequency each, for the one along x and the shrinking. blockIdx.z is the
  * plane. */
 template <bool PILOTED>
-static __global__ void __launch_bounds__(8 * GROUPS, PILOTED ? 6 : 10)
+static __global__ void __launch_bounds__(8 * GROUPS, PILOTED ? 6 : 8)
     groups(const __grid_constant__ dn_groups_args args)
 {
     __shared__ cube all_cubes[(1 + PILOTED) * GROUPS];
@@ -199,13 +225,8 @@ static __global__ void __launch_bounds__(8 * GROUPS, PILOTED ? 6 : 10)
         dn_follow(&args.tracks[lane], &plane.shape, plane.shift_x, plane.shift_y, start.x, start.y);
     const int corner = place.y * plane.shape.stride_px + place.x;
     roots[threadIdx.x] = sqrtf(plane.profile.spectrum[lane * 8 + threadIdx.x / 8]);
-#pragma unroll 1
-    for (int i = 0; i <= PILOTED; i++)
-        load_and_transform(plane.shape, i ? plane.pilot : plane.noisy, corner,
-                           i ? dn_pilot_scale(&args) : 1, cubes[i * GROUPS]);
+    const float sigma = load_cubes<PILOTED>(args, plane, start, corner, cubes);
     __syncthreads();
-    const float sigma = noise_of(args, plane, start, cubes[0]);
-    __syncwarp();
     const int weight = shrink_rows<PILOTED>(plane, roots, sigma, cubes);
     __syncwarp();
     add_to_sums(plane, corner, dn_removed_scale(&args, weight), column < plane.columns, cubes[0]);
@@ -225,78 +246,4 @@ void dn_cuda_groups(dn_stream *stream, const dn_groups_args *args)
         piloted |= plane.pilot[0] != nullptr;
     }
     dn_launch(stream, piloted ? groups<true> : groups<false>, grid, 8 * GROUPS, 0, *args);
-}
-
-constexpr int TILE_QUADS = 32, TILE_ROWS = 32, FINISH_WARPS = 8;
-
-/* The weights of the blocks whose top row is y, spread over the 4 samples from x. */
-static __device__ float4 spread_along_row(const uint32_t *weights, const dn_plane &plane, int x,
-                                          int y)
-{
-    float near[12];
-#pragma unroll
-    for (int i = 0; i < 12; i += 4) {
-        const int at = x + i - 8;
-        uint4 words = {};
-        if (y >= 0 && y < plane.height && at >= 0 && x < plane.width)
-            words = __ldg(reinterpret_cast<const uint4 *>(weights + y * plane.stride_px + at));
-        near[i] = dn_code_to_float(words.x), near[i + 1] = dn_code_to_float(words.y);
-        near[i + 2] = dn_code_to_float(words.z), near[i + 3] = dn_code_to_float(words.w);
-    }
-    float sums[4] = {};
-#pragma unroll
-    for (int i = 0; i < 32; i++)
-        sums[i / 8] += dn_window_at(i % 8) * near[8 + i / 8 - i % 8];
-    return {sums[0], sums[1], sums[2], sums[3]};
-}
-
-static __device__ void finish_quad(const dn_finish_args &args, int x, int y, float4 weights)
-{
-    const int p = blockIdx.z, at = y * args.noisy.plane[p].stride_px + x;
-    uint4 *sums = reinterpret_cast<uint4 *>(args.sums[p].removed + at);
-    const uint4 removed = *sums;
-    const ushort4 noisy = *reinterpret_cast<const ushort4 *>(args.noisy.plane[p].data + at);
-    const auto finish = [&](int i, int code, uint32_t sum, float weight) {
-        return dn_finish_sample(code, sum, weight, dn_dither(i, y), args.depth, args.pilot);
-    };
-    *reinterpret_cast<ushort4 *>(args.out.plane[p].data + at) = {
-        finish(0, noisy.x, removed.x, weights.x), finish(1, noisy.y, removed.y, weights.y),
-        finish(2, noisy.z, removed.z, weights.z), finish(3, noisy.w, removed.w, weights.w)};
-    *sums = *reinterpret_cast<uint4 *>(args.stale[p] + at) = uint4{};
-}
-
-/* A block owns a tile of plane blockIdx.z, and a thread 4 samples in each of several rows. */
-static __global__ void finish(const __grid_constant__ dn_finish_args args)
-{
-    __shared__ float4 spread_rows[TILE_ROWS + 7][TILE_QUADS];
-    const dn_plane &plane = args.noisy.plane[blockIdx.z];
-    const int left = blockIdx.x * TILE_QUADS * 4, x = left + threadIdx.x * 4,
-              top = blockIdx.y * TILE_ROWS;
-    if (left >= plane.width || top >= plane.height)
-        return;
-#pragma unroll
-    for (int row = threadIdx.y; row < TILE_ROWS + 7; row += FINISH_WARPS)
-        spread_rows[row][threadIdx.x] =
-            spread_along_row(args.sums[blockIdx.z].weights, plane, x, top + row - 7);
-    __syncthreads();
-    for (int row = threadIdx.y; row < TILE_ROWS && top + row < plane.height && x < plane.width;
-         row += FINISH_WARPS) {
-        float4 weights = {};
-#pragma unroll
-        for (int i = 0; i < 8; i++) {
-            const float4 above = spread_rows[row + 7 - i][threadIdx.x];
-            weights.x += dn_window_at(i) * above.x, weights.y += dn_window_at(i) * above.y;
-            weights.z += dn_window_at(i) * above.z, weights.w += dn_window_at(i) * above.w;
-        }
-        finish_quad(args, x, top + row, weights);
-    }
-}
-
-void dn_cuda_finish(dn_stream *stream, const dn_finish_args *args)
-{
-    const dn_plane &luma = args->noisy.plane[0];
-    dn_launch(stream, finish,
-              dim3(dn_div_up(luma.width, TILE_QUADS * 4), dn_div_up(luma.height, TILE_ROWS),
-                   args->planes),
-              dim3(TILE_QUADS, FINISH_WARPS), 0, *args);
 }
