@@ -63,8 +63,10 @@ static __device__ __forceinline__ void multiply_add(Sum &sum, const half_tile *a
  * for a side of up to 7, and otherwise within a few units or one part in 1,000.
  * With 3, a sum is an integer, and exact for numbers of 18 bits and a side of up to 31. */
 template <int HALO, int LIMBS> struct box_sum {
-    static constexpr int PAIRS = 2 + HALO, ROWS = 2 * PAIRS; /* that a lane feeds in for a block */
-    static constexpr int WINDOW = HALO + 1;                  /* blocks that a block's sums need */
+    static constexpr int PAIRS = 2 + HALO; /* of numbers that a lane feeds in for a block */
+    /* Rows from a pair's first number to its second, and on to the next pair. */
+    static constexpr int WITHIN_PAIR = LIMBS == 1 ? 4 * PAIRS : 1, PAIR_STEP = LIMBS == 1 ? 1 : 2;
+    static constexpr int WINDOW = HALO + 1; /* blocks that a block's sums need */
     using sum_t = std::conditional_t<LIMBS == 3, uint32_t, float>;
 
     /* The column sums of the latest blocks; block b is at b % WINDOW. */
@@ -87,7 +89,7 @@ template <int HALO, int LIMBS> struct box_sum {
     }
     static __device__ int in_first_row()
     {
-        return lane() % 4 * ROWS;
+        return lane() % 4 * PAIRS * PAIR_STEP;
     }
     static __device__ int out_column(int i)
     {
@@ -98,24 +100,27 @@ template <int HALO, int LIMBS> struct box_sum {
         return lane() / 4 * 2 + i / 2;
     }
 
-    /* Two entries of a band: value where input in, or the next, is in the window from out. */
-    static __device__ uint32_t band(int in, int out, unsigned side, uint32_t value)
+    /* Two entries of a band: value for each of two inputs that is in the window from out. */
+    static __device__ uint32_t band(int first, int second, int out, unsigned side, uint32_t value)
     {
-        return (unsigned(in - out) < side) * value | (unsigned(in + 1 - out) < side) * value << 16;
+        return (unsigned(first - out) < side) * value | (unsigned(second - out) < side) * value
+                                                            << 16;
     }
 
     __device__ explicit box_sum(int side)
     {
         constexpr uint32_t HALF_1 = 0x3c00, HALF_256 = 0x5c00;
 #pragma unroll
-        for (int k = 0; k < PAIRS; k++)
-            down[k] = {band(in_first_row() + 2 * k, out_row(0), side, HALF_1),
-                       band(in_first_row() + 2 * k, out_row(2), side, HALF_1)};
+        for (int k = 0; k < PAIRS; k++) {
+            const int row = in_first_row() + k * PAIR_STEP;
+            down[k] = {band(row, row + WITHIN_PAIR, out_row(0), side, HALF_1),
+                       band(row, row + WITHIN_PAIR, out_row(2), side, HALF_1)};
+        }
         const int in = lane() % 4 * 2, out = lane() / 8 + lane() / 4 % 2 * 4;
 #pragma unroll
         for (int k = 0; k < WINDOW; k++) {
-            along[k][0] = band(in + 8 * k, out, side, HALF_1);
-            along[k][1] = band(in + 8 * k, out, side, HALF_256);
+            along[k][0] = band(in + 8 * k, in + 8 * k + 1, out, side, HALF_1);
+            along[k][1] = band(in + 8 * k, in + 8 * k + 1, out, side, HALF_256);
         }
     }
 

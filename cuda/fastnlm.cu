@@ -89,10 +89,10 @@ static bool launch_usual(dn_stream *stream, const dn_fastnlm_args &args)
     using rule = fastnlm_rule<true>;
     const size_t bytes = (args.last + 1) * sizeof *args.table;
     if (search.channels == 1)
-        return launch_search<rule, nlm_shape<1, 1, 4, 7, 21, 3>>(stream, args, bytes);
+        return launch_search<nlm_shape<rule, 1, 1, 4, 7, 21, 3>>(stream, args, bytes);
     if (search.channels == 2)
-        return launch_search<rule, nlm_shape<2, 1, 4, 7, 21, 2>>(stream, args, bytes);
-    return launch_search<rule, nlm_shape<3, 1, 2, 7, 21, 2>>(stream, args, bytes);
+        return launch_search<nlm_shape<rule, 2, 1, 4, 7, 21, 2>>(stream, args, bytes);
+    return launch_search<nlm_shape<rule, 3, 1, 2, 7, 21, 2>>(stream, args, bytes);
 }
 
 void dn_cuda_fastnlm(dn_stream *stream, const dn_fastnlm_args *args)

@@ -8,14 +8,9 @@
 #ifndef DN_CUDA_NLM_SEARCH_CUH
 #define DN_CUDA_NLM_SEARCH_CUH
 
-#include <cuda_fp16.h>
-
 #include "box.cuh"
-#include "kernel/nlm.h"
 #include "launch.cuh"
-#include "run.cuh"
-
-constexpr int NLM_THREADS = 128;
+#include "nlm_tile.cuh"
 
 /* The least pitch that puts rows which lie so far apart an odd multiple of banks apart. */
 constexpr int pitch_for(int width, int apart, int banks)
@@ -26,20 +21,31 @@ constexpr int pitch_for(int width, int apart, int banks)
 }
 
 /* SPAN offsets across are staged at once, and RESIDENT blocks should fit a multiprocessor. */
-template <int CHANNELS_, int HALO_, int BLOCKS_, int STACK_, int SPAN_, int RESIDENT_>
+template <typename Rule_, int CHANNELS_, int HALO_, int BLOCKS_, int STACK_, int SPAN_,
+          int RESIDENT_>
 struct nlm_shape {
+    using Rule = Rule_;
+    using box_t = box_sum<HALO_, Rule::LIMBS>;
     static constexpr int CHANNELS = CHANNELS_, HALO = HALO_, BLOCKS = BLOCKS_, STACK = STACK_;
     static constexpr int SPAN = SPAN_, RESIDENT = RESIDENT_;
     static constexpr int WIDTH = 16 * BLOCKS, HEIGHT = 32;
     /* Whole runs, of which the first may start before what is needed. */
     static constexpr int VALUE_WIDTH = WIDTH + (SPAN - 1 + 2 * (RUN - 1)) / RUN * RUN;
     static constexpr int GUIDE_WIDTH = VALUE_WIDTH + 8 * HALO;
+    /* A word of the guide is a pair of the box sum's in halves, or one of a pair in a float. */
+    static constexpr int WORDS = box_t::PAIRS * box_t::PAIR_STEP; /* a lane's, in a block */
+    static constexpr int BELOW = Rule::LIMBS == 1 ? box_t::WITHIN_PAIR : 0;
+    static constexpr int GUIDE_EXTRA_ROWS = 8 * HALO - BELOW;
     static constexpr int VALUE_PITCH = pitch_for(CHANNELS * VALUE_WIDTH, 2, 4);
-    static constexpr int GUIDE_PITCH = pitch_for(CHANNELS * GUIDE_WIDTH, 4 + 2 * HALO, 8);
+    static constexpr int GUIDE_PITCH = pitch_for(CHANNELS * GUIDE_WIDTH, WORDS, 8);
+    using guide_t = std::conditional_t<BELOW != 0, half2, float>;
+    using guide_tile = nlm_tile<guide_t, CHANNELS, GUIDE_WIDTH, GUIDE_PITCH, Rule::MIRROR, BELOW>;
+    using value_tile =
+        nlm_tile<typename Rule::value_t, CHANNELS, VALUE_WIDTH, VALUE_PITCH, Rule::MIRROR>;
 
     static constexpr __host__ __device__ int guide_words(int span_y)
     {
-        return ((HEIGHT + span_y - 1 + 8 * HALO) * GUIDE_PITCH + 3) / 4 * 4;
+        return ((HEIGHT + span_y - 1 + GUIDE_EXTRA_ROWS) * GUIDE_PITCH + 3) / 4 * 4;
     }
     static constexpr __host__ __device__ size_t bytes(int span_y)
     {
@@ -47,112 +53,25 @@ struct nlm_shape {
     }
 };
 
-template <typename Args> struct nlm_launch {
-    Args args;
+template <typename Shape> struct nlm_launch {
+    typename Shape::Rule::args_t args;
     int span_y; /* offsets down a stage; a multiple of STACK */
 };
 
-/* A rectangle of each channel in shared memory, the channels side by side. */
-template <typename T, int CHANNELS, int WIDTH, int PITCH, bool MIRROR> struct nlm_tile {
-    static constexpr int LANES = 16; /* for a row; each copies one run */
-    static constexpr int ROWS_AT_ONCE = NLM_THREADS / LANES, BATCH = 6 / CHANNELS;
-    static_assert(WIDTH <= LANES * RUN);
-
-    struct alignas(PITCH % 2 ? 4 : PITCH % 4 ? 8 : 16) run_t {
-        T sample[RUN];
-    };
-
-    /* Of the code in the lower or upper half of pair. */
-    static __device__ __forceinline__ T convert(uint32_t pair, bool upper, float scale)
-    {
-        const uint32_t whole = __float_as_uint(DN_NLM_WHOLE);
-        if constexpr (std::is_same_v<T, float>)
-            return fmaf(__uint_as_float(__byte_perm(pair, whole, upper ? 0x7632 : 0x7610)), scale,
-                        -DN_NLM_WHOLE * scale);
-        else
-            return upper ? pair >> 16 : pair & 0xffff;
-    }
-
-    /* Copies this thread's run from each of BATCH rows. All loads come first, to wait together. */
-    static __device__ __forceinline__ void stage_runs(T *to, const dn_nlm_search &search,
-                                                      const uint16_t *const *planes, int2 at,
-                                                      int rows, float scale)
-    {
-        uint4 bits[BATCH][CHANNELS];
-#pragma unroll
-        for (int n = 0; n < BATCH * CHANNELS; n++) {
-            const int y = at.y + min(n / CHANNELS * ROWS_AT_ONCE, rows - 1);
-            const int from = dn_nlm_border(y, search.height, MIRROR) * search.stride_px + at.x;
-            bits[n / CHANNELS][n % CHANNELS] =
-                __ldg(reinterpret_cast<const uint4 *>(planes[n % CHANNELS] + from));
-        }
-#pragma unroll
-        for (int n = 0; n < BATCH * CHANNELS; n++) {
-            const int y = n / CHANNELS * ROWS_AT_ONCE, c = n % CHANNELS;
-            const uint4 &loaded = bits[n / CHANNELS][c];
-            const uint32_t pairs[] = {loaded.x, loaded.y, loaded.z, loaded.w};
-            run_t run;
-#pragma unroll
-            for (int i = 0; i < RUN; i++)
-                run.sample[i] = convert(pairs[i / 2], i % 2, scale);
-            if (y < rows)
-                *reinterpret_cast<run_t *>(to + y * PITCH + c * WIDTH) = run;
-        }
-    }
-
-    /* Returns where at has landed. */
-    static __device__ __forceinline__ const T *stage(T *tile, const dn_nlm_search &search,
-                                                     const uint16_t *const *planes, int2 at,
-                                                     int2 size, float scale)
-    {
-        const int column = threadIdx.x % LANES * RUN, x = (at.x & -RUN) + column;
-        if (x < at.x + size.x && x >= 0 && x + RUN <= search.width) {
-#pragma unroll 1
-            for (int y = threadIdx.x / LANES; y < size.y; y += BATCH * ROWS_AT_ONCE)
-                stage_runs(tile + y * PITCH + column, search, planes, {x, at.y + y}, size.y - y,
-                           scale);
-        }
-        if (at.x < 0 || at.x + size.x > (search.width & -RUN)) {
-            stage_edge(tile, search, planes, at, size, scale, at.x, 0);
-            stage_edge(tile, search, planes, at, size, scale, search.width & -RUN, at.x + size.x);
-        }
-        return tile + (at.x & (RUN - 1));
-    }
-
-    /* The columns from begin to end, in runs that are not wholly inside the picture. */
-    static __device__ __forceinline__ void stage_edge(T *tile, const dn_nlm_search &search,
-                                                      const uint16_t *const *planes, int2 at,
-                                                      int2 size, float scale, int begin, int end)
-    {
-#pragma unroll 1
-        for (int x = max(begin, at.x) + threadIdx.x % RUN; x < min(end, at.x + size.x); x += RUN) {
-            const int from = dn_nlm_border(x, search.width, MIRROR);
-#pragma unroll 1
-            for (int y = threadIdx.x / RUN; y < size.y; y += NLM_THREADS / RUN) {
-                const int row = dn_nlm_border(at.y + y, search.height, MIRROR) * search.stride_px;
-#pragma unroll
-                for (int c = 0; c < CHANNELS; c++)
-                    tile[y * PITCH + c * WIDTH + x - (at.x & -RUN)] =
-                        convert(__ldg(planes[c] + row + from), false, scale);
-            }
-        }
-    }
-};
-
-template <typename Rule, typename Shape> struct nlm_warp {
-    static constexpr int C = Shape::CHANNELS, HALO = Shape::HALO, BLOCKS = Shape::BLOCKS;
-    static constexpr int STACK = Shape::STACK, LIMBS = Rule::LIMBS;
-    static constexpr int GUIDE_PITCH = Shape::GUIDE_PITCH, VALUE_PITCH = Shape::VALUE_PITCH;
-    using box_t = box_sum<HALO, LIMBS>;
+template <typename Shape> struct nlm_warp {
+    using Rule = typename Shape::Rule;
+    using box_t = typename Shape::box_t;
+    using guide_t = typename Shape::guide_t;
     using value_t = typename Rule::value_t;
-    using guide_tile = nlm_tile<float, C, Shape::GUIDE_WIDTH, GUIDE_PITCH, Rule::MIRROR>;
-    using value_tile = nlm_tile<value_t, C, Shape::VALUE_WIDTH, VALUE_PITCH, Rule::MIRROR>;
+    static constexpr int C = Shape::CHANNELS, HALO = Shape::HALO, BLOCKS = Shape::BLOCKS;
+    static constexpr int STACK = Shape::STACK, WORDS = Shape::WORDS, LIMBS = Rule::LIMBS;
+    static constexpr int GUIDE_PITCH = Shape::GUIDE_PITCH, VALUE_PITCH = Shape::VALUE_PITCH;
 
     const dn_nlm_search &search;
     const Rule &rule;
     const box_t box;
     const int2 tile, corner; /* the block's place in the picture, and the warp's in the block */
-    float patch[BLOCKS + HALO][box_t::ROWS][C];
+    guide_t patch[BLOCKS + HALO][WORDS][C];
     typename Rule::template sums<C> sums[BLOCKS][4] = {};
 
     __device__ nlm_warp(const dn_nlm_search &search_, const Rule &rule_)
@@ -166,37 +85,25 @@ template <typename Rule, typename Shape> struct nlm_warp {
     {
         const int left = tile.x + corner.x + box_t::in_column() - search.patch_radius;
         const int top = tile.y + corner.y + box_t::in_first_row() - search.patch_radius;
-        int x[BLOCKS + HALO], row[box_t::ROWS];
+        const typename Shape::guide_tile own = {search, search.guide[search.centre], search.scale};
 #pragma unroll
-        for (int b = 0; b < BLOCKS + HALO; b++)
-            x[b] = dn_nlm_border(left + 8 * b, search.width, Rule::MIRROR);
-#pragma unroll
-        for (int r = 0; r < box_t::ROWS; r++)
-            row[r] = dn_nlm_border(top + r, search.height, Rule::MIRROR) * search.stride_px;
-#pragma unroll
-        for (int n = 0; n < (BLOCKS + HALO) * box_t::ROWS * C; n++) {
-            const int c = n % C, r = n / C % box_t::ROWS, b = n / C / box_t::ROWS;
-            patch[b][r][c] = guide_tile::convert(
-                __ldg(search.guide[search.centre][c] + (row[r] + x[b])), false, search.scale);
+        for (int n = 0; n < (BLOCKS + HALO) * WORDS * C; n++) {
+            const int c = n % C, r = n / C % WORDS, b = n / C / WORDS;
+            patch[b][r][c] = own.read(c, own.column(left + 8 * b), top + r);
         }
     }
 
-    /* The limbs of the distances from two rows of a patch to the guide. */
-    __device__ __forceinline__ void measure(const float (*own)[C], const float *guide,
+    /* The limbs of the distances from a pair of a patch's pixels to the guide's. */
+    __device__ __forceinline__ void measure(const guide_t (*own)[C], const guide_t *guide,
                                             uint32_t (&limbs)[LIMBS][box_t::PAIRS], int pair) const
     {
-        float other[2][C];
+        guide_t other[box_t::PAIR_STEP][C];
 #pragma unroll
-        for (int n = 0; n < 2 * C; n++)
+        for (int n = 0; n < box_t::PAIR_STEP * C; n++)
             other[n / C][n % C] = guide[n / C * GUIDE_PITCH + n % C * Shape::GUIDE_WIDTH];
         if constexpr (LIMBS == 1) {
-            half2 sum;
-#pragma unroll
-            for (int c = 0; c < C; c++) {
-                const half2 d = __floats2half2_rn(own[0][c] - other[0][c], own[1][c] - other[1][c]);
-                sum = c ? __hfma2(d, d, sum) : __hmul2(d, d);
-            }
-            memcpy(&limbs[0][pair], &sum, sizeof sum);
+            const half2 both = rule.distance(own[0], other[0]);
+            memcpy(&limbs[0][pair], &both, sizeof both);
         } else {
             const float first = rule.distance(own[0], other[0]);
             const float second = rule.distance(own[1], other[1]);
@@ -207,12 +114,14 @@ template <typename Rule, typename Shape> struct nlm_warp {
     }
 
     __device__ __forceinline__ void compare(typename box_t::columns &columns, int b,
-                                            const float *guide) const
+                                            const guide_t *guide) const
     {
         uint32_t limbs[LIMBS][box_t::PAIRS];
 #pragma unroll
-        for (int k = 0; k < box_t::PAIRS; k++)
-            measure(patch[b] + 2 * k, guide + 2 * k * GUIDE_PITCH + 8 * b, limbs, k);
+        for (int k = 0; k < box_t::PAIRS; k++) {
+            const int r = k * box_t::PAIR_STEP;
+            measure(patch[b] + r, guide + r * GUIDE_PITCH + 8 * b, limbs, k);
+        }
         box.sum_down(columns, b, limbs);
     }
 
@@ -232,7 +141,7 @@ template <typename Rule, typename Shape> struct nlm_warp {
     }
 
     /* Bit j of counted says whether the j-th offset is a candidate. */
-    __device__ __forceinline__ void take_stack(const float *guide, const value_t *values,
+    __device__ __forceinline__ void take_stack(const guide_t *guide, const value_t *values,
                                                unsigned counted)
     {
         typename box_t::columns columns[STACK];
@@ -247,18 +156,19 @@ template <typename Rule, typename Shape> struct nlm_warp {
     }
 
     /* Takes count offsets from first on, in frame k. */
-    __device__ __forceinline__ void take_stage(float *guide_memory, value_t *value_memory, int k,
+    __device__ __forceinline__ void take_stage(guide_t *guide_memory, value_t *value_memory, int k,
                                                int2 first, int2 count)
     {
         const int radius = search.patch_radius, rows = dn_align_up(count.y, STACK);
         const int2 at = {tile.x + first.x, tile.y + first.y};
         const int2 size = {Shape::WIDTH + count.x - 1, Shape::HEIGHT + rows - 1};
+        const typename Shape::guide_tile guide_tile = {search, search.guide[k], search.scale};
+        const typename Shape::value_tile value_tile = {search, search.value[k], 1};
         __syncthreads();
-        const float *guide =
-            guide_tile::stage(guide_memory, search, search.guide[k], {at.x - radius, at.y - radius},
-                              {size.x + 8 * HALO, size.y + 8 * HALO}, search.scale);
-        const value_t *values =
-            value_tile::stage(value_memory, search, search.value[k], at, size, 1);
+        const guide_t *guide =
+            guide_tile.stage(guide_memory, {at.x - radius, at.y - radius},
+                             {size.x + 8 * HALO, size.y + Shape::GUIDE_EXTRA_ROWS});
+        const value_t *values = value_tile.stage(value_memory, at, size);
         __syncthreads();
         guide += (corner.y + box_t::in_first_row()) * GUIDE_PITCH + corner.x + box_t::in_column();
         values += (corner.y + box_t::out_row(0)) * VALUE_PITCH + corner.x + box_t::out_column(0);
@@ -293,16 +203,18 @@ template <typename Rule, typename Shape> struct nlm_warp {
     }
 };
 
-template <typename Rule, typename Shape>
+template <typename Shape>
 static __global__ void __launch_bounds__(NLM_THREADS, Shape::RESIDENT)
-    nlm_search(const __grid_constant__ nlm_launch<typename Rule::args_t> launch)
+    nlm_search(const __grid_constant__ nlm_launch<Shape> launch)
 {
+    using Rule = typename Shape::Rule;
     extern __shared__ __align__(16) float shared[];
     const dn_nlm_search &search = launch.args.search;
     const int radius = search.search_radius, span_y = launch.span_y;
+    auto *guide = reinterpret_cast<typename Shape::guide_t *>(shared);
     auto *values = reinterpret_cast<typename Rule::value_t *>(shared + Shape::guide_words(span_y));
     const Rule rule(launch.args, shared + Shape::bytes(span_y) / 4);
-    nlm_warp<Rule, Shape> warp(search, rule);
+    nlm_warp<Shape> warp(search, rule);
     warp.load_patches();
 #pragma unroll 1
     for (int k = 0; k < search.frames; k++)
@@ -310,7 +222,7 @@ static __global__ void __launch_bounds__(NLM_THREADS, Shape::RESIDENT)
         for (int y = -radius; y <= radius; y += span_y)
 #pragma unroll 1
             for (int x = -radius; x <= radius; x += Shape::SPAN)
-                warp.take_stage(shared, values, k, {x, y},
+                warp.take_stage(guide, values, k, {x, y},
                                 {min(radius + 1 - x, Shape::SPAN), min(radius + 1 - y, span_y)});
 #pragma unroll
     for (int c = 0; c < Shape::CHANNELS; c++)
@@ -319,8 +231,8 @@ static __global__ void __launch_bounds__(NLM_THREADS, Shape::RESIDENT)
 }
 
 /* Hands rule_bytes of shared memory to the rule. False if the GPU has too little. */
-template <typename Rule, typename Shape>
-static bool launch_search(dn_stream *stream, const typename Rule::args_t &args,
+template <typename Shape>
+static bool launch_search(dn_stream *stream, const typename Shape::Rule::args_t &args,
                           size_t rule_bytes = 0)
 {
     int limit = 0;
@@ -332,10 +244,9 @@ static bool launch_search(dn_stream *stream, const typename Rule::args_t &args,
     int span_y = dn_align_up(2 * search.search_radius + 1, Shape::STACK);
     while (span_y > Shape::STACK && Shape::bytes(span_y) + rule_bytes > share)
         span_y -= Shape::STACK;
-    dn_launch(stream, nlm_search<Rule, Shape>,
+    dn_launch(stream, nlm_search<Shape>,
               dim3(dn_div_up(search.width, Shape::WIDTH), dn_div_up(search.height, Shape::HEIGHT)),
-              NLM_THREADS, Shape::bytes(span_y) + rule_bytes,
-              nlm_launch<typename Rule::args_t>{args, span_y});
+              NLM_THREADS, Shape::bytes(span_y) + rule_bytes, nlm_launch<Shape>{args, span_y});
     return true;
 }
 
@@ -344,9 +255,9 @@ template <typename Rule, int CHANNELS, int HALO>
 static void launch_general(dn_stream *stream, const typename Rule::args_t &args)
 {
     constexpr int BLOCKS = CHANNELS == 1 ? 4 : CHANNELS * HALO > 8 ? 1 : 2;
-    using shape = nlm_shape<CHANNELS, HALO, BLOCKS, 1, 9, 2>;
+    using shape = nlm_shape<Rule, CHANNELS, HALO, BLOCKS, 1, 9, 2>;
     static_assert(shape::bytes(1) <= 64 << 10, "every supported GPU has this much shared memory");
-    launch_search<Rule, shape>(stream, args);
+    launch_search<shape>(stream, args);
 }
 
 template <typename Rule>

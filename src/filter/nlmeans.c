@@ -23,10 +23,12 @@ static const char *const channel_names[] = {"auto", "luma", "chroma", "luma+chro
 static const char *const weight_names[] = {"exponential", "linear", "square", "eighth_power", NULL};
 static const char *const prefilter_names[] = {"none", "bilateral", NULL};
 
-/* h for each code of noise, by weight mode, and the share of that which a guide needs: the best
- * PSNR on real footage with white noise. */
-static const double H_PER_SIGMA[] = {1.0, 2.1, 2.4, 3.7};
-static const double GUIDED_SHARE = 0.7;
+/* h for each code of noise, by weight mode, and the shares of that for a guide and for frames that
+ * motion has lined up: the best PSNR on real footage with white noise. */
+static const double H_PER_SIGMA[] = {1.15, 2.2, 2.5, 3.9};
+static const double GUIDED_SHARE = 0.6, ALIGNED_SHARE = 0.85;
+/* Noise alone sets two patches twice its variance apart. */
+static const double FAIR_ERROR_PER_VARIANCE = 3;
 /* In 8-bit codes. Here only equal patches have weight, and the gain still fits a float. */
 static const double LEAST_H = 1e-6;
 
@@ -191,7 +193,23 @@ static enum dn_status open_nlmeans(void *state, const struct dn_filter_setup *se
 static double measured_h(const struct nlmeans *nlm, double sigma)
 {
     const bool guided = nlm->options->prefilter || nlm->setup->has_reference;
-    return H_PER_SIGMA[nlm->options->weight_mode] * (guided ? GUIDED_SHARE : 1) * sigma;
+    const double share = guided ? GUIDED_SHARE : nlm->guide.motion ? ALIGNED_SHARE : 1;
+    return H_PER_SIGMA[nlm->options->weight_mode] * share * sigma;
+}
+
+/* The factor between z, a patch's mean squared difference over h squared, and a weight's argument.
+ */
+static double weight_unit(enum dn_weight_mode mode)
+{
+    return mode == DN_WEIGHT_EXPONENTIAL ? M_LOG2E : 1;
+}
+
+/* The originals average a pixel with its best match however poor that is, which blurs fine detail.
+ * Where h follows the noise, it is known what a fair match weighs, and a pixel counts no less. */
+static float least_best_weight(enum dn_weight_mode mode)
+{
+    const double z = FAIR_ERROR_PER_VARIANCE / (H_PER_SIGMA[mode] * H_PER_SIGMA[mode]);
+    return dn_nlmeans_weight(mode, (float)(weight_unit(mode) * z));
 }
 
 static void filter_group(const struct nlmeans *nlm, const struct dn_group *group,
@@ -208,14 +226,13 @@ static void filter_group(const struct nlmeans *nlm, const struct dn_group *group
                    .patch_radius = o->patch_radius,
                    .metric = nlm->setup->format.rgb ? DN_NLM_RGB : DN_NLM_SQUARED},
         .mode = o->weight_mode,
-        .self_weight = (float)o->self_weight,
+        .self = {(float)o->self_weight, isnan(given) ? least_best_weight(o->weight_mode) : 0},
     };
     dn_nlm_aim(&args.search, group, frames, view->out, h);
     if (isnan(given) && sigma < DN_NLM_LEAST_SIGMA)
         dn_nlm_search_nothing(&args.search);
     const double patch_h = h * args.search.scale * (2 * o->patch_radius + 1);
-    args.gain = (float)((o->weight_mode == DN_WEIGHT_EXPONENTIAL ? M_LOG2E : 1) /
-                        (patch_h * patch_h * group->planes));
+    args.gain = (float)(weight_unit(o->weight_mode) / (patch_h * patch_h * group->planes));
     DN_RUN(nlm->setup->arena->stream, nlmeans, &args);
 }
 

@@ -10,6 +10,12 @@ static const double RANGE_PER_SIGMA = 2;
 /* The least sigma_r, in 8-bit codes: far below one step of any depth. */
 static const double LEAST_RANGE = 1e-4;
 
+/* Smoothing leaves fractions of a code. GPUs compare up to 12 bits fastest. */
+static int smoothed_depth(const struct dn_format *format)
+{
+    return dn_max(format->depth, 12);
+}
+
 static bool has_guide(const struct dn_guide *guide)
 {
     return guide->setup.bilateral || guide->setup.filter->has_reference;
@@ -35,7 +41,7 @@ static void open_motion(struct dn_guide *guide)
     const struct dn_motion_setup motion = {
         .width = format->width,
         .height = format->height,
-        .depth = motion_is_smoothed(guide) ? 16 : format->depth,
+        .depth = motion_is_smoothed(guide) ? smoothed_depth(format) : format->depth,
         .block = setup->block,
         .step = setup->block - setup->overlap,
         .radius = setup->motion_radius,
@@ -56,7 +62,8 @@ void dn_guide_open(struct dn_guide *guide, const struct dn_guide_setup *setup)
 {
     const struct dn_format *format = &setup->filter->format;
     guide->setup = *setup;
-    guide->peak = dn_format_peak(format) << (setup->bilateral ? 16 - format->depth : 0);
+    guide->peak = dn_format_peak(format)
+                  << (setup->bilateral ? smoothed_depth(format) - format->depth : 0);
     for (int k = 0; setup->bilateral && k <= 2 * setup->radius; k++)
         guide->smoothed_ring[k] = dn_arena_frame(setup->filter->arena, format);
     if (setup->motion && setup->radius)

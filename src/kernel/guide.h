@@ -16,7 +16,7 @@ struct dn_bilateral_args {
     struct dn_plane in[DN_MAX_PLANES], out[DN_MAX_PLANES];
     int channels, radius;
     float falloff, range;
-    float gain; /* multiplies the result, which fills 16 bits */
+    float gain; /* multiplies the result, which may be deeper */
 };
 
 /* Blocks of the motion field, in luma pixels, and how a plane's axis is subsampled. */

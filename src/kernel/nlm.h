@@ -39,11 +39,16 @@ enum dn_weight_mode {
     DN_WEIGHT_EIGHTH_POWER
 };
 
+/* A pixel's own weight is factor times its best match's, or times least if that is more. */
+struct dn_self_weight {
+    float factor, least;
+};
+
 struct dn_nlmeans_args {
     struct dn_nlm_search search;
     enum dn_weight_mode mode;
     float gain; /* turns a patch's distance into the argument of dn_nlmeans_weight */
-    float self_weight;
+    struct dn_self_weight self;
 };
 
 /* A patch at distance d weighs table[min(d >> shift, last)]. table[last] is 0. */
@@ -107,12 +112,12 @@ DN_INLINE float dn_nlmeans_weight(enum dn_weight_mode mode, float z)
 }
 
 /* A pixel's result from its candidates' weighted sum, their total weight and their best weight. */
-DN_INLINE uint16_t dn_nlmeans_mean(float sum, float total, float best, float self_weight, float own,
-                                   int peak)
+DN_INLINE uint16_t dn_nlmeans_mean(float sum, float total, float best, struct dn_self_weight self,
+                                   float own, int peak)
 {
-    const float least = 1e-30f, all = total + self_weight * best;
-    const float share = (float)(dn_float_bits(all) > dn_float_bits(least));
-    return dn_round_code(own + share * (sum - total * own) / dn_max_positive(all, least), peak);
+    const float tiny = 1e-30f, all = total + self.factor * dn_max_positive(best, self.least);
+    const float share = (float)(dn_float_bits(all) > dn_float_bits(tiny));
+    return dn_round_code(own + share * (sum - total * own) / dn_max_positive(all, tiny), peak);
 }
 
 #endif

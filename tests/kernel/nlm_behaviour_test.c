@@ -75,6 +75,20 @@ START_TEST(no_noise_leaves_the_picture_alone)
 }
 END_TEST
 
+START_TEST(detail_with_no_match_is_kept)
+{
+    struct clip input = noisy_clip(YUV420, 1, 0, 0, 12);
+    struct clip kept =
+        denoise(rig_stream_count() - 1, "algorithm=nlmeans temporal_radius=0 sigma=3", &input);
+    struct clip blurred = denoise(0, "algorithm=nlmeans temporal_radius=0 h=3.5", &input);
+    ck_assert_double_gt(clip_psnr(&kept, &input, 0, 0, 1), 60);
+    ck_assert_double_lt(clip_psnr(&blurred, &input, 0, 0, 1), 35);
+    clip_free(&input);
+    clip_free(&kept);
+    clip_free(&blurred);
+}
+END_TEST
+
 static const char *const equivalent[][2] = {
     {"algorithm=nlmeans h=3 strength=2", "algorithm=nlmeans h=6"},
     {"algorithm=nlmeans h=5 chroma_strength=2", "algorithm=nlmeans h=5 chroma_h=10"},
@@ -195,6 +209,7 @@ DN_SUITE(nlm_behaviour)
     TCase *tests = tcase_create("nlm_behaviour");
     tcase_add_loop_test(tests, the_automatic_strength_cleans_every_plane, 0, COUNT(automatic));
     tcase_add_loop_test(tests, no_noise_leaves_the_picture_alone, 0, COUNT(automatic));
+    tcase_add_test(tests, detail_with_no_match_is_kept);
     tcase_add_loop_test(tests, two_ways_to_say_a_thing_agree, 0, COUNT(equivalent));
     tcase_add_loop_test(tests, motion_gains_on_a_fast_pan, 0, COUNT(following));
     tcase_add_loop_test(tests, scenes_are_filtered_apart, 0, COUNT(temporal));

@@ -103,6 +103,9 @@ static const struct nlmeans_case {
     {YUV420(41, 23, 10), 2, 8, {1, 2, 4, 1.2, 1, 0}, .channels = "auto"},
     {YUV420(41, 23, 10), 2, 0.3, {1, 2, 4, 0.3, 1, 0}, .channels = "auto"},
     {YUV422(66, 34, 12), 1, 10, {0, 7, 3, 9, 1, 0}, .channels = "auto"},
+    {YUV420(66, 34, 16), 2, 3, {1, 2, 2, 2.1, 1, 0}, .channels = "auto"},
+    {YUV420(66, 34, 16), 1, 0.2, {0, 2, 4, 0.2, 1, 0}, .channels = "auto"},
+    {YUV444(131, 34, 8), 1, 10, {0, 8, 2, 9, 1, 0}, .channels = "yuv"},
     {YUV444(33, 33, 8), 2, 10, {1, 1, 2, 9, 0, 0}, .channels = "yuv"},
     {YUV444(19, 9, 16), 2, 10, {1, 4, 3, 12, 1000, 0}, .channels = "yuv"},
     {YUV420(37, 18, 8), 2, 5, {1, 3, 1, 5, 0.4, 0}, .channels = "luma"},
@@ -154,7 +157,7 @@ START_TEST(nlmeans_matches_its_oracle)
 {
     const struct nlmeans_case *c = &nlmeans_cases[_i];
     struct dn_format guide_format = c->format;
-    guide_format.depth = c->sigma_s ? 16 : c->format.depth;
+    guide_format.depth = c->sigma_s ? dn_max(c->format.depth, 12) : c->format.depth;
     struct clip input = noisy_clip(c->format, c->frames, c->sigma, _i);
     struct clip guide = noisy_clip(guide_format, c->frames, 2, 99);
     struct clip outcomes[] = {noisy_clip(c->format, c->frames, c->sigma, _i),

@@ -141,7 +141,7 @@ void oracle_bilateral(const struct clip *input, struct oracle_planes planes, dou
         }
         for (int p = planes.first; p < end; p++)
             *sample_of(out, p, at) =
-                (uint16_t)lround(ldexp(sum[p] / total, 16 - input->format.depth));
+                (uint16_t)lround(ldexp(sum[p] / total, out->format.depth - input->format.depth));
     }
 }
 

@@ -22,7 +22,7 @@ struct nlmeans_recipe {
 void oracle_nlmeans(const struct clip *input, const struct clip *guide, struct oracle_planes planes,
                     const struct nlmeans_recipe *recipe, double doubt, struct clip out[2]);
 
-/* out has 16 bits. */
+/* out may be deeper than input. */
 void oracle_bilateral(const struct clip *input, struct oracle_planes planes, double sigma_s,
                       double sigma_r, struct clip *out);
 

@@ -23,10 +23,7 @@ struct offset {
 
 struct scratch {
     float own[DN_MAX_PLANES * AREA], other[DN_MAX_PLANES * AREA]; /* the guide, scaled */
-    union {
-        float real[DN_MAX_PLANES][AREA];
-        uint32_t whole[DN_MAX_PLANES][AREA];
-    } values;
+    uint32_t values[DN_MAX_PLANES * AREA];
     int32_t columns[DN_NLM_TERMS][PITCH], partial[4][PITCH], zeros[PITCH];
     uint32_t weights[DN_NLM_TERMS / 2 * (DN_NLM_MAX_SEARCH_RADIUS + 1)][PITCH];
     char sums[DN_NLM_TILE_HEIGHT * MAX_SUMS_BYTES];
@@ -44,6 +41,7 @@ struct tile {
     struct scratch *memory;
     int x, y, width, height;
     const float *own, *other; /* pixel (0, 0) of the guide, in this frame and the one searched */
+    const uint32_t *values;
 };
 
 DN_INLINE void put(void *row, int x, int code, bool real, float scale)
@@ -88,16 +86,20 @@ static const float *stage_guide(const struct tile *tile, float *areas, int frame
     return origin;
 }
 
-static void stage_values(const struct tile *tile, int frame)
+static const void *stage_values(const struct tile *tile, int frame)
 {
     const struct dn_nlm_search *s = tile->job.search;
+    const bool real = tile->job.rule->float_values;
+    if (real && s->scale == 1 && s->value[frame][0] == s->guide[frame][0])
+        return tile->other;
+    uint32_t *origin = tile->memory->values + ORIGIN;
     for (int c = 0; c < s->channels; c++) {
-        void *origin = tile->memory->values.real[c] + ORIGIN;
-        if (tile->job.rule->float_values)
-            stage(tile, origin, s->value[frame][c], s->search_radius, true, 1);
+        if (real)
+            stage(tile, origin + c * AREA, s->value[frame][c], s->search_radius, true, 1);
         else
-            stage(tile, origin, s->value[frame][c], s->search_radius, false, 1);
+            stage(tile, origin + c * AREA, s->value[frame][c], s->search_radius, false, 1);
     }
+    return origin;
 }
 
 /* A row of pixel pairs that enters the columns, and the one that leaves them. */
@@ -213,7 +215,7 @@ static struct offset start_offset(const struct tile *tile, int number, bool pair
 static void gather_row(const struct tile *tile, const struct offset *offsets, int count,
                        bool paired, int y)
 {
-    const uint32_t *values = tile->memory->values.whole[0] + ORIGIN + y * PITCH;
+    const uint32_t *values = tile->values + y * PITCH;
     struct dn_nlm_terms terms;
     int n = 0;
     for (const struct offset *o = offsets; o < offsets + count; o++) {
@@ -253,7 +255,7 @@ static void search_frame(struct tile *tile, int frame)
     const struct dn_nlm_search *s = tile->job.search;
     const bool paired = frame == s->centre;
     tile->other = paired ? tile->own : stage_guide(tile, tile->memory->other, frame);
-    stage_values(tile, frame);
+    tile->values = stage_values(tile, frame);
     const int side = 2 * s->search_radius + 1, end = side * side;
     const int at_once = paired ? DN_NLM_TERMS / 2 : DN_NLM_TERMS;
     for (int first = paired ? end / 2 + 1 : 0; first < end; first += at_once)

@@ -64,12 +64,12 @@ static void finish(const void *context, const void *row, int channel, const uint
 {
     const struct dn_nlmeans_args *args = context;
     const struct sums *sums = row;
-    const float self_weight = args->self_weight;
+    const struct dn_self_weight self = args->self;
     const int peak = args->search.peak;
 #pragma omp simd
     for (int x = 0; x < count; x++)
-        out[x] = dn_nlmeans_mean(sums->value[channel][x], sums->total[x], sums->best[x],
-                                 self_weight, own[x], peak);
+        out[x] = dn_nlmeans_mean(sums->value[channel][x], sums->total[x], sums->best[x], self,
+                                 own[x], peak);
 }
 
 void DN_CPU(nlmeans)(struct dn_stream *stream, const struct dn_nlmeans_args *args)
