@@ -25,8 +25,9 @@ enum {
 struct bin {
     int first, members, kept; /* a run of the ranks, and how many of its quietest count */
     float brightness, texture, sliding, temporal[DN_SAMPLE_FRAMES],
-        spectrum[64];                   /* means of those */
-    float measured, least, most, level; /* variances */
+        spectrum[64];                             /* means of those */
+    float squares[64];                            /* the mean square of their spectra */
+    float measured, discount, least, most, level; /* variances */
 };
 
 /* Noise changes fastest in the shadows, so the bins are narrower there. */
@@ -121,8 +122,11 @@ static void average_quietest(const struct dn_samples *samples, struct bin *bin)
         bin->texture += share * sample->texture;
         for (int t = 0; t < samples->frames; t++)
             bin->temporal[t] += share * sample->measured[t];
-        for (int i = 0; i < 64; i++)
-            bin->spectrum[i] += share * dn_bits_float(sample->spectrum[i] << 16);
+        for (int i = 0; i < 64; i++) {
+            const float energy = dn_bits_float(sample->spectrum[i] << 16);
+            bin->spectrum[i] += share * energy;
+            bin->squares[i] += share * energy * energy;
+        }
     }
     fill_gaps(bin->spectrum, samples->frames);
     bin->measured = mean_of(bin->spectrum, 64);
@@ -140,7 +144,7 @@ static void bound_level(struct bin *bin, int frames)
         squares += bin->spectrum[i] * bin->spectrum[i] / 64;
     const float sliding = fmaxf(bin->sliding - 0.04f * squares / (bin->measured + TINY), 0);
     const float picture = fmaxf(bin->texture - bin->measured, 0) / (float)frames;
-    const float discount = fminf(2.2f * sliding, 0.3f * picture);
+    const float discount = bin->discount = fminf(2.2f * sliding, 0.3f * picture);
     bin->least = fmaxf(bin->measured - 1.25f * discount - 0.02f * picture, 0);
     bin->most = fmaxf(bin->measured - 0.75f * discount, 0.15f * bin->measured);
 }
@@ -179,18 +183,35 @@ static void fit_spectrum(const struct bin *bins, int count, float spectrum[64])
         spectrum[i] /= mean;
 }
 
-/* Fresh noise is as strong in slow temporal frequencies as in fast ones, to within about 4%. After
- * x264 at its default quality the slow ones are some 35% stronger. */
+/* How much more the energy of the middle frequencies varies between samples than that of Gaussian
+ * noise would, each energy being a mean of three squares. */
+static float patchiness(const struct bin *bin)
+{
+    float sum = 0, terms = 0;
+    for (int i = 0; i < 64; i++) {
+        if (i % 8 + i / 8 < 3 || i % 8 + i / 8 > 7)
+            continue;
+        sum += bin->squares[i] / (bin->spectrum[i] * bin->spectrum[i] + TINY);
+        terms++;
+    }
+    return sum / terms - 5 * (float)bin->kept / (3 * (float)bin->kept + 2);
+}
+
+/* A codec leaves noise patchy, and stronger in slow temporal frequencies than in fast ones. The two
+ * signs add up to under 0.1 for fresh noise, and to 0.3 or more after x264 at its default quality.
+ * Sliding texture shows both, so it counts against them. */
 static float fit_coded(const struct bin *bins, int count, int frames)
 {
-    float slow = TINY, fast = TINY;
+    float signs = 0, total = TINY;
     for (int b = 0; b < count && frames == DN_SAMPLE_FRAMES; b++) {
-        const float weight = weight_of(&bins[b]) / (bins[b].measured + TINY),
-                    *energy = bins[b].temporal;
-        slow += weight * (energy[2] + energy[3]);
-        fast += weight * (energy[6] + energy[7]);
+        const float *energy = bins[b].temporal, weight = weight_of(&bins[b]);
+        const float slowness =
+            logf((energy[2] + energy[3] + TINY) / (energy[6] + energy[7] + TINY));
+        const float sliding = bins[b].discount / (bins[b].measured + TINY);
+        signs += weight * (slowness + patchiness(&bins[b]) - 1.2f * sliding);
+        total += weight;
     }
-    return fminf(fmaxf((slow / fast - 1.04f) / 0.3f, 0), 1);
+    return fminf(fmaxf((signs / total - 0.1f) / 0.3f, 0), 1);
 }
 
 static float level_at(const struct bin *bins, int count, float brightness)

@@ -178,13 +178,18 @@ static bool measure(struct dn_window *w, int64_t last, int fewest, struct dn_noi
 static void keep_noise_current(struct dn_window *w, bool starts_scene)
 {
     const int64_t last = w->next + reach(w, 1, w->ahead);
+    struct dn_noise fresh;
     if (starts_scene) {
+        /* The opening frames are measured too, if the window holds about twice what is needed. */
+        const bool twice = last - w->next >= 2 * DN_NOISE_FRAMES - 3 &&
+                           measure(w, w->next + DN_NOISE_FRAMES - 1, 1, &fresh);
         measure(w, last, 1, &w->target);
+        if (twice)
+            dn_noise_blend(&w->target, &fresh, 0.5f);
         return;
     }
     const float grain = frame(w, last)->verdict.grain;
     const bool drifted = fabsf(grain - w->measured_grain) > 0.2f * w->measured_grain + 0.1f;
-    struct dn_noise fresh;
     if (last - w->measured_at >= (drifted ? MEASURE_AT_MOST_EVERY : MEASURE_EVERY) &&
         measure(w, last, DN_NOISE_FRAMES / 2, &fresh))
         dn_noise_blend(&w->target, &fresh, drifted ? 1 : 0.5f);

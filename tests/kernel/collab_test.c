@@ -114,8 +114,9 @@ static struct clip join(struct dn_frame *room, const struct clip *a, const struc
 
 START_TEST(scenes_come_out_as_they_would_alone)
 {
-    /* New content; then the same content with three times the noise. */
-    struct pair a = make_pair(small, 11, 4, 1), b = make_pair(small, 18, _i ? 12 : 4, _i ? 1 : 2);
+    /* New content; then the same content with three times the noise. The grids repeat after 8
+     * frames, so the second scene gets the same ones either way. */
+    struct pair a = make_pair(small, 8, 4, 1), b = make_pair(small, 21, _i ? 12 : 4, _i ? 1 : 2);
     struct dn_frame frames[29], wanted_frames[29];
     const struct clip both = join(frames, &a.noisy, &b.noisy);
     struct clip out = denoise(&both, ""), alone_a = denoise(&a.noisy, ""),
