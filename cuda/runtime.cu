@@ -130,7 +130,8 @@ static void free_pinned(dn_stream *stream, void *memory)
 {
     if (!memory)
         return;
-    auto *block = reinterpret_cast<pinned_block *>(static_cast<char *>(memory) - PINNED_HEADER_BYTES);
+    auto *block =
+        reinterpret_cast<pinned_block *>(static_cast<char *>(memory) - PINNED_HEADER_BYTES);
     pthread_mutex_lock(&spare_lock);
     block->next = spare_blocks;
     spare_blocks = block;

@@ -198,7 +198,7 @@ static bool choose_for_source(struct dn_plan *plan, struct dn_error *err)
     return true;
 }
 
-static enum dn_status refuse(const struct dn_plan *plan, struct dn_error *err)
+static enum dn_status refuse(struct dn_plan *plan, struct dn_error *err)
 {
     const struct dn_plan_setup *setup = &plan->setup;
     const enum AVPixelFormat wanted = wanted_format(plan);
@@ -207,15 +207,18 @@ static enum dn_status refuse(const struct dn_plan *plan, struct dn_error *err)
     const struct dn_recipe *named = dn_recipe_named(setup->encode->codec);
     if (err->status && (err->status != DN_UNSUPPORTED_FORMAT || named->traits & DN_NVENC))
         return err->status;
-    if (setup->encode->codec && !dn_container_may_hold(plan->container, named->id))
-        dn_fail(err, DN_UNSUPPORTED_FORMAT, "%s cannot hold %s", name, codec);
-    else if (setup->encode->codec && !err->status && !dn_recipe_codec(named, named->id))
-        dn_fail(err, DN_UNSUPPORTED_FORMAT, "this build of FFmpeg has no encoder for %s", codec);
-    else if (!err->status && dn_pixels_have_alpha(wanted))
+    struct dn_error ignored;
+    if (dn_pixels_have_alpha(wanted) &&
+        try_gradually(plan, setup->encode->codec ? avcodec_get_name(named->id) : plan->container->usual, LOST_ALPHA, &ignored) &&
+        !dn_pixels_have_alpha(plan->encoder.target.pixels))
         return dn_fail(err, DN_STREAM_NOT_STORABLE,
                        "the picture's alpha cannot be kept with %s in %s; use prores in mov or "
                        "ffv1 in mkv, or set a pixel_format without alpha",
                        codec, name);
+    if (setup->encode->codec && !dn_container_may_hold(plan->container, named->id))
+        dn_fail(err, DN_UNSUPPORTED_FORMAT, "%s cannot hold %s", name, codec);
+    else if (setup->encode->codec && !err->status && !dn_recipe_codec(named, named->id))
+        dn_fail(err, DN_UNSUPPORTED_FORMAT, "this build of FFmpeg has no encoder for %s", codec);
     else if (!err->status)
         dn_fail(err, DN_UNSUPPORTED_FORMAT, "%s cannot be written with %s into %s",
                 av_get_pix_fmt_name(wanted), codec, name);
@@ -268,7 +271,8 @@ static enum dn_status report_format(const struct dn_plan *plan, struct dn_error 
                 av_get_pix_fmt_name(target->pixels));
         return dn_blame(err, "/encode/pixel_format");
     }
-    if (!asked && !dn_pixels_equivalent(source, target->pixels))
+    const bool grey_palette = source == AV_PIX_FMT_PAL8 && target->pixels == AV_PIX_FMT_GRAY8;
+    if (!asked && !grey_palette && !dn_pixels_equivalent(source, target->pixels))
         dn_warn(input->setup.report, "pixel_format_changed",
                 "the picture is %s, and %s is given %s", av_get_pix_fmt_name(source),
                 target->codec->name, av_get_pix_fmt_name(target->pixels));

@@ -140,6 +140,13 @@ static inline bool dn_decoded_lossless(const AVCodecContext *decoder, const AVFr
 #endif
 }
 
+/* The samples by which to put off a stream's packets for the Matroska muxer. The demuxer takes
+ * Opus's delay off, and the old muxer did not put it back. */
+static inline int dn_matroska_delay(const AVCodecParameters *par)
+{
+    return LIBAVFORMAT_VERSION_MAJOR < 60 && par->codec_id == AV_CODEC_ID_OPUS ? par->initial_padding : 0;
+}
+
 /* Lets the decoder's threads call get_buffer2 themselves. */
 static inline void dn_allow_threaded_callbacks(AVCodecContext *decoder)
 {

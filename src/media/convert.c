@@ -133,6 +133,15 @@ static void repack_band(const void *context, int band, int thread)
     }
 }
 
+/* swscale would go by way of YUV. */
+static void look_up_grey(const AVFrame *from, AVFrame *to)
+{
+    for (int y = 0; y < to->height; y++)
+        for (int x = 0; x < to->width; x++)
+            to->data[0][y * to->linesize[0] + x] =
+                (uint8_t)((const uint32_t *)from->data[1])[from->data[0][y * from->linesize[0] + x]];
+}
+
 static const int *coefficients(const AVFrame *frame)
 {
     const bool unknown = frame->colorspace == AVCOL_SPC_UNSPECIFIED || !frame->colorspace;
@@ -186,8 +195,10 @@ enum dn_status dn_convert(struct dn_converter *converter, AVFrame *frame, struct
     result->color_range = converter->range;
     result->colorspace = converter->matrix;
     int code = 0;
-    if (frame->width == result->width && frame->height == result->height &&
-        dn_pixels_same_grid(frame->format, result->format) &&
+    const bool same_size = frame->width == result->width && frame->height == result->height;
+    if (same_size && frame->format == AV_PIX_FMT_PAL8 && result->format == AV_PIX_FMT_GRAY8)
+        look_up_grey(frame, result);
+    else if (same_size && dn_pixels_same_grid(frame->format, result->format) &&
         is_full_range(frame) == is_full_range(result))
         dn_pool_run(converter->pool, BANDS, repack_band, &(struct repacking){frame, result});
     else

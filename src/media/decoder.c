@@ -28,7 +28,7 @@ struct dn_decoder {
     bool on_hardware, first_sent;
     bool keyed; /* a key frame has been read */
     bool input_done;
-    int suspicion, splices_then;
+    int suspicion; /* packets to go until a verdict */
     int64_t suspect_time, read_time; /* of packets */
     int64_t decoded, shown, last_time, next_time;
 };
@@ -164,8 +164,9 @@ static enum dn_status damaged(struct dn_decoder *decoder, int64_t time, struct d
     if (time < input->window_first || time >= input->window_end ||
         (!decoder->decoded && !input->picture.plain_start))
         return DN_OK;
-    if (input->is_still)
-        dn_fail(err, DN_INPUT_CORRUPT, "image number %" PRId64 " is damaged",
+    if (dn_input_ends_raggedly(decoder->input))
+        return truncated(decoder, err);
+    if (input->is_still) dn_fail(err, DN_INPUT_CORRUPT, "image number %" PRId64 " is damaged",
                 input->numbers.first + time);
     else
         dn_fail(err, DN_INPUT_CORRUPT, "the input is damaged near %.3f s",
@@ -175,24 +176,20 @@ static enum dn_status damaged(struct dn_decoder *decoder, int64_t time, struct d
 
 /* A packet that the demuxer flags is where the file is cut off, where two recordings were joined,
  * or damage. The next few packets tell which. */
-static enum dn_status weigh_suspicion(struct dn_decoder *decoder, struct dn_error *err)
+static enum dn_status weigh_suspicion(struct dn_decoder *decoder, bool is_video, struct dn_error *err)
 {
     const struct dn_input *input = decoder->input;
-    const bool is_video = decoder->packet->stream_index == input->video->index;
-    if (decoder->suspicion && input->splices != decoder->splices_then)
-        decoder->suspicion = 0;
-    if (decoder->suspicion && is_video && !--decoder->suspicion)
-        return damaged(decoder, decoder->suspect_time, err);
-    const bool at_splice =
-        input->splices && input->clocks[decoder->packet->stream_index].splices &&
-        decoder->read_time <
-            decoder->suspect_time + av_rescale_q(1, (AVRational){1, 1}, input->video->time_base);
-    if (decoder->packet->flags & AV_PKT_FLAG_CORRUPT && !decoder->suspicion && !at_splice) {
+    if (decoder->packet->flags & AV_PKT_FLAG_CORRUPT && !decoder->suspicion) {
         decoder->suspicion = SUSPICION_PACKETS;
-        decoder->splices_then = input->splices;
         decoder->suspect_time = decoder->read_time;
+        return DN_OK;
     }
-    return DN_OK;
+    if (!decoder->suspicion || !is_video || --decoder->suspicion)
+        return DN_OK;
+    const int64_t us = av_rescale_q(decoder->suspect_time, input->video->time_base, AV_TIME_BASE_Q);
+    if (input->splices && llabs(av_sat_sub64(us, input->splice_us) / 2) < AV_TIME_BASE / 2)
+        return DN_OK;
+    return damaged(decoder, decoder->suspect_time, err);
 }
 
 /* Reads the next packet, passing it on if it is not the video's. */
@@ -208,7 +205,7 @@ static enum dn_status read_packet(struct dn_decoder *decoder, bool *is_video, st
     *is_video = packet->stream_index == input->video->index;
     if (*is_video && FFMAX(packet->pts, packet->dts) != AV_NOPTS_VALUE)
         decoder->read_time = FFMAX(packet->pts, packet->dts);
-    if (weigh_suspicion(decoder, err))
+    if (weigh_suspicion(decoder, *is_video, err))
         return err->status;
     if (*is_video || !decoder->setup.on_other)
         return DN_OK;
@@ -334,19 +331,11 @@ static enum dn_status judge_end(struct dn_decoder *decoder, struct dn_error *err
     return DN_OK;
 }
 
-static enum dn_status judge_frame(struct dn_decoder *decoder, const AVFrame *frame,
-                                  struct dn_error *err)
+static enum dn_status judge_frame(struct dn_decoder *decoder, const AVFrame *frame, struct dn_error *err)
 {
     const bool logged = atomic_exchange(&decoder->listener.damaged, false);
-    if (!logged && !frame->decode_error_flags && !(frame->flags & AV_FRAME_FLAG_CORRUPT))
-        return DN_OK;
-    /* A bad frame at the very end, of a kind of file that declares no length, was cut off. */
-    if (decoder->input_done && !decoder->input->is_still &&
-        (decoder->suspicion ||
-         decoder->input->demuxer->iformat->flags & (AVFMT_TS_DISCONT | AVFMT_NOTIMESTAMPS)) &&
-        decoder->input->opened.st_size % 188)
-        return truncated(decoder, err);
-    return damaged(decoder, frame->pts, err);
+    const bool flagged = frame->decode_error_flags || frame->flags & AV_FRAME_FLAG_CORRUPT;
+    return logged || flagged ? damaged(decoder, frame->pts, err) : DN_OK;
 }
 
 enum dn_status dn_decoder_next(struct dn_decoder *decoder, AVFrame *frame, bool *done,

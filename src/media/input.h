@@ -70,7 +70,7 @@ struct dn_input {
     AVFifo *read_ahead; /* of AVPacket pointers */
     struct dn_stream_clock *clocks;
     int splices;
-    int64_t splice_offset_us;
+    int64_t splice_offset_us, splice_us; /* the latest; the second is on the mended clock */
 
     /* y4m and stills are read here, not by the demuxer. */
     bool is_y4m, is_still;

@@ -94,6 +94,26 @@ bool dn_input_ended_early(const struct dn_input *input)
     return end_us < demuxer->duration - slack_us;
 }
 
+bool dn_input_ends_raggedly(struct dn_input *input)
+{
+    const int64_t size = input->opened.st_size;
+    const bool whole_packets = dn_input_is(input, "mpegts") ? !(size % 188 && size % 192)
+                                                            : dn_input_is(input, "mpeg") && !(size % 2048);
+    if (input->is_still || input->is_y4m || whole_packets ||
+        !(input->demuxer->iformat->flags & (AVFMT_TS_DISCONT | AVFMT_NOTIMESTAMPS)))
+        return false;
+    struct dn_error ignored;
+    const AVPacket *packet;
+    int frames = 0;
+    for (size_t i = 0; frames < 4 && i < 1000; i++) {
+        if (av_fifo_peek(input->read_ahead, &packet, 1, i) < 0 &&
+            (dn_input_read_ahead(input, &packet, &ignored) || !packet))
+            return true;
+        frames += packet->stream_index == input->video->index;
+    }
+    return false;
+}
+
 enum dn_status dn_fail_truncated(const struct dn_input *input, int64_t frames, int64_t time,
                                  struct dn_error *err)
 {

@@ -10,6 +10,10 @@ bool dn_input_is_cut(const struct dn_input *input);
 /* Once all is read: whether it came to less than the duration that the header declares. */
 bool dn_input_ended_early(const struct dn_input *input);
 
+/* Whether reading is within a few frames of the end of a file that declares no length, and that
+ * does not end where one of its transport packets would. Damage there is a cut. */
+bool dn_input_ends_raggedly(struct dn_input *input);
+
 /* Fails with DN_INPUT_TRUNCATED, saying how far the picture goes. time is in its time base. */
 enum dn_status dn_fail_truncated(const struct dn_input *input, int64_t frames, int64_t time,
                                  struct dn_error *err);

@@ -101,13 +101,14 @@ static uint32_t picture_tag(const struct build *build, const AVCodecParameters *
 {
     const struct dn_target *target = &build->plan->encoder.target;
     const AVCodecParameters *source = build->input->video->codecpar;
+    const struct AVCodecTag *const *tags = build->muxer->oformat->codec_tag;
+    /* The encoder makes up tags for raw formats, which only NUT and Matroska go by. */
+    if (par->codec_id == AV_CODEC_ID_RAWVIDEO && av_match_name(build->container->muxer, "avi,mov"))
+        return av_codec_get_id(tags, par->codec_tag) == par->codec_id ? par->codec_tag : 0;
     /* For these the tag names the flavour, which the encoder or the muxer works out. */
-    if (av_match_name(avcodec_get_name(par->codec_id), "prores,dnxhd,dvvideo,mpeg2video,rawvideo,"
-                                                       "utvideo,magicyuv,speedhq"))
-        return build->container->traits & DN_QUICKTIME && par->codec_id == AV_CODEC_ID_RAWVIDEO &&
-                       !build->same_family
-                   ? 0
-                   : par->codec_tag;
+    if (av_match_name(avcodec_get_name(par->codec_id),
+                      "prores,dnxhd,dvvideo,mpeg2video,rawvideo,utvideo,magicyuv,speedhq"))
+        return par->codec_tag;
     const bool dolby = (source->codec_tag & 0xffff) == MKTAG('d', 'v', 0, 0);
     const uint32_t kept = target->same_codec && !dolby ? tag_to_keep(build, source) : 0;
     if (!kept && par->codec_id == AV_CODEC_ID_HEVC && build->container->traits & DN_QUICKTIME)
@@ -119,7 +120,9 @@ static int add_hdr(const struct build *build, AVStream *stream)
 {
     const enum AVPacketSideDataType types[] = {AV_PKT_DATA_MASTERING_DISPLAY_METADATA,
                                                AV_PKT_DATA_CONTENT_LIGHT_LEVEL};
-    for (int i = 0; i < 2 && !(build->plan->encoder.target.recipe->traits & DN_HDR10); i++) {
+    const struct dn_target *target = &build->plan->encoder.target;
+    const bool as_in_source = target->same_codec && target->recipe->traits & DN_HDR10;
+    for (int i = 0; i < 2 && !as_in_source; i++) {
         size_t size;
         const void *values = dn_source_hdr(build->input, types[i], &size);
         if (!put_side_data(stream, types[i], values, size))
@@ -139,6 +142,8 @@ static int add_picture(struct build *build, AVStream **added)
     AVCodecParameters *par = stream->codecpar;
     par->format = build->plan->encoder.target.pixels;
     par->codec_tag = picture_tag(build, par);
+    if (par->codec_id == AV_CODEC_ID_VP8) /* its decoder names a matrix that no file stated */
+        par->color_space = source->codecpar->color_space;
     stream->sample_aspect_ratio = par->sample_aspect_ratio;
     stream->avg_frame_rate = stream->r_frame_rate = encoder->framerate;
     const bool counts_frames = build->container->traits & DN_FIXED_RATE ||

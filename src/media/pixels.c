@@ -28,13 +28,15 @@ static bool is_direct(const AVPixFmtDescriptor *desc)
     return true;
 }
 
-static bool palette_has_alpha(const AVFrame *frame)
+static enum AVPixelFormat palette_pixels(const uint32_t *palette)
 {
-    for (int i = 0; i < AVPALETTE_COUNT; i++)
-        if (((const uint32_t *)frame->data[1])[i] >> 24 != 0xff &&
-            ((const uint32_t *)frame->data[1])[i])
-            return true;
-    return false;
+    bool grey = true;
+    for (int i = 0; i < AVPALETTE_COUNT; i++) {
+        if (palette[i] && palette[i] >> 24 != 0xff)
+            return AV_PIX_FMT_RGBA;
+        grey &= (palette[i] & 0xffffff) == (palette[i] & 0xff) * 0x010101;
+    }
+    return grey ? AV_PIX_FMT_GRAY8 : AV_PIX_FMT_RGB24;
 }
 
 enum AVPixelFormat dn_pixels_workable(const AVFrame *frame)
@@ -46,7 +48,7 @@ enum AVPixelFormat dn_pixels_workable(const AVFrame *frame)
     if (is_direct(desc))
         return frame->format;
     if (desc->flags & AV_PIX_FMT_FLAG_PAL)
-        return palette_has_alpha(frame) ? AV_PIX_FMT_RGBA : AV_PIX_FMT_RGB24;
+        return palette_pixels((const uint32_t *)frame->data[1]);
     if (desc->nb_components == 1)
         return AV_PIX_FMT_GRAY8;
     if (desc->flags & AV_PIX_FMT_FLAG_RGB)

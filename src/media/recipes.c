@@ -256,7 +256,7 @@ static void set_jpeg2000(const struct dn_target *target, AVCodecContext *context
                          AVDictionary **options)
 {
     (void)context;
-    av_dict_set(options, "pred", "dwt53", 0);
+    av_dict_set(options, "pred", "dwt53", 0); /* the reversible wavelet */
     av_dict_set(options, "format", strstr(target->container->demuxer, "mxf") ? "j2k" : "jp2", 0);
 }
 
@@ -313,7 +313,8 @@ static const struct dn_recipe recipes[] = {
     {ID(THEORA), "libtheora", 0, 0, set_theora},
     {ID(DVVIDEO), "dvvideo", 0, DN_FIELDS, NULL},
     {ID(CFHD), "cfhd", 0, 0, NULL},
-    {ID(JPEG2000), "jpeg2000", 0, DN_BOTH_WAYS, set_jpeg2000},
+    {ID(JPEG2000), "libopenjpeg", 0, DN_BOTH_WAYS, set_jpeg2000},
+{ID(JPEG2000), "jpeg2000", 0, DN_BOTH_WAYS, set_jpeg2000},
     {ID(JPEGLS), "jpegls", 0, DN_BOTH_WAYS, NULL},
     {ID(WEBP), "libwebp", 0, DN_BOTH_WAYS, set_webp},
     {ID(NONE), NULL, 0, 0, set_lossless},
@@ -401,6 +402,8 @@ enum AVPixelFormat dn_target_profile_pixels(const struct dn_target *target,
         return deep ? AV_PIX_FMT_YUV444P10 : AV_PIX_FMT_YUV444P;
     case DN_PROFILE_4444:
     case DN_PROFILE_4444XQ:
+        if (!target->encode->profile && pixels == AV_PIX_FMT_YUV422P12)
+            return AV_PIX_FMT_YUV422P10;
         return dn_pixels_have_alpha(pixels) ? AV_PIX_FMT_YUVA444P10 : AV_PIX_FMT_YUV444P10;
     case DN_PROFILE_444:
         return dn_pixels_are_rgb(pixels) ? AV_PIX_FMT_GBRP10 : AV_PIX_FMT_YUV444P10;

@@ -153,9 +153,11 @@ static enum dn_status put(struct dn_writer *writer, int index, AVPacket *packet,
     return check(writer, av_interleaved_write_frame(writer->muxer, packet), err);
 }
 
-static void rebase(const struct dn_writer *writer, AVPacket *packet, AVRational base)
+static void rebase(const struct dn_writer *writer, AVPacket *packet, const AVStream *stream)
 {
-    const int64_t skipped = av_rescale_q(writer->skipped_us, AV_TIME_BASE_Q, base);
+    int64_t skipped = av_rescale_q(writer->skipped_us, AV_TIME_BASE_Q, stream->time_base);
+    if (writer->plan->container->traits & DN_MATROSKA)
+        skipped -= av_rescale_q(dn_matroska_delay(stream->codecpar), (AVRational){1, 48000}, stream->time_base);
     packet->dts = av_sat_sub64(packet->dts, skipped);
     if (packet->pts != AV_NOPTS_VALUE)
         packet->pts = av_sat_sub64(packet->pts, skipped);
@@ -209,7 +211,7 @@ static enum dn_status put_oldest(struct dn_writer *writer, int index, struct dn_
     if (packet->pts == AV_NOPTS_VALUE)
         packet->pts = packet->dts;
     if (belongs(writer, stream, packet)) {
-        rebase(writer, packet, stream->time_base);
+        rebase(writer, packet, stream);
         status = put(writer, index, packet, stream->time_base, err);
     }
     av_packet_free(&packet);
@@ -309,7 +311,7 @@ static enum dn_status put_picture(struct dn_writer *writer, AVPacket *packet, st
     writer->picture_us =
         av_rescale_q(packet->dts, base, AV_TIME_BASE_Q) + counted * writer->first_us;
     if (!counted)
-        rebase(writer, packet, base);
+        rebase(writer, packet, video);
     if (put_due(writer, writer->picture_us, err))
         return err->status;
     return put(writer, video->index, packet, base, err);

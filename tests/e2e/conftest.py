@@ -7,6 +7,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
+from awkward import Library  # noqa: E402
 from harness import Daemon, make_clip  # noqa: E402
 
 
@@ -44,3 +45,9 @@ def serve(tmp_path, media):
 @pytest.fixture
 def daemon(serve):
     return serve()
+
+
+@pytest.fixture(scope="session")
+def library(tmp_path_factory):
+    """library["plain.mp4"] is one of the files in awkward.py."""
+    return Library(tmp_path_factory.mktemp("awkward"))
