@@ -42,7 +42,7 @@ endif
 COMPILE = $(CC) $(DN_CPPFLAGS) $(CPPFLAGS) $(DN_CFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
 LINK = $(CC) $(DN_CFLAGS) $(CFLAGS) $(LDFLAGS) $^ $(DN_LDLIBS) -o $@
 
-.PHONY: rules quality fuzz test-contract deb openapi
+.PHONY: rules quality fuzz test-contract deb openapi test-ffmpeg bench
 .PHONY: all program demo test run-tests test-sanitized lint run-lint format install clean
 .DELETE_ON_ERROR:
 
@@ -171,6 +171,37 @@ run-tests: program $(BUILD)/check
 test-sanitized:
 	@$(MAKE) test BUILD=$(BUILD)/sanitized NVCC= SANITIZE=address,undefined CFLAGS='-O1 -g'
 
+# make test-ffmpeg runs the media tests against another FFmpeg from conda-forge, such as FFMPEG=7.1.
+# Only the sources that may include its headers are built again.
+
+FFMPEG ?= newest
+OTHER := $(BUILD)/ffmpeg-$(FFMPEG)
+FFMPEG_USERS := $(wildcard src/media/*.c src/pipeline/*.c src/cli/*.c src/worker/*.c)
+
+$(OTHER)/ready: | .venv/ready
+	.venv/bin/python .ci/fetch-ffmpeg.py $(FFMPEG) $(OTHER)
+	@touch $@
+
+$(OTHER)/%.o: %.c $(OTHER)/ready
+	@mkdir -p $(@D)
+	$(subst -Isrc,-Isrc -isystem $(OTHER)/include,$(COMPILE))
+
+$(OTHER)/denoised: $(FFMPEG_USERS:%.c=$(OTHER)/%.o) \
+    $(filter-out $(FFMPEG_USERS:%.c=$(BUILD)/%.o),$(OBJECTS))
+	$(LINK) -L$(OTHER)/lib -Wl,-rpath,$(abspath $(OTHER))/lib,--allow-shlib-undefined
+
+test-ffmpeg:
+	@.ci/install-packages $(TEST_PACKAGES) python3-venv
+	@$(MAKE) $(PARALLEL) $(OTHER)/denoised
+	DENOISED=$(abspath $(OTHER))/denoised $(PYTHON) -m pytest -q tests/e2e/test_media.py $(PYTEST_FLAGS)
+
+# make bench times whole jobs beside FFmpeg; ROWS picks some, as in ROWS='y4m*'.
+
+bench:
+	@.ci/install-packages $(DEMO_PACKAGES) python3-opencv
+	@$(MAKE) all
+	set -f; $(PYTHON) tests/bench/jobs.py $(BUILD)/denoised $(ROWS)
+
 # make test-contract holds the daemon against openapi.json, with Schemathesis and a generated client.
 
 test-contract: all
@@ -235,4 +266,4 @@ format: .venv/ready
 clean:
 	rm -rf $(BUILD)
 
--include $(shell find $(wildcard $(addprefix $(BUILD)/,src cuda tests tidy)) /dev/null -name '*.d')
+-include $(shell find $(wildcard $(addprefix $(BUILD)/,src cuda tests tidy ffmpeg-$(FFMPEG)/src)) /dev/null -name '*.d')

@@ -209,7 +209,9 @@ static enum dn_status refuse(struct dn_plan *plan, struct dn_error *err)
         return err->status;
     struct dn_error ignored;
     if (dn_pixels_have_alpha(wanted) &&
-        try_gradually(plan, setup->encode->codec ? avcodec_get_name(named->id) : plan->container->usual, LOST_ALPHA, &ignored) &&
+        try_gradually(plan,
+                      setup->encode->codec ? avcodec_get_name(named->id) : plan->container->usual,
+                      LOST_ALPHA, &ignored) &&
         !dn_pixels_have_alpha(plan->encoder.target.pixels))
         return dn_fail(err, DN_STREAM_NOT_STORABLE,
                        "the picture's alpha cannot be kept with %s in %s; use prores in mov or "

@@ -144,7 +144,9 @@ static inline bool dn_decoded_lossless(const AVCodecContext *decoder, const AVFr
  * Opus's delay off, and the old muxer did not put it back. */
 static inline int dn_matroska_delay(const AVCodecParameters *par)
 {
-    return LIBAVFORMAT_VERSION_MAJOR < 60 && par->codec_id == AV_CODEC_ID_OPUS ? par->initial_padding : 0;
+    return LIBAVFORMAT_VERSION_MAJOR < 60 && par->codec_id == AV_CODEC_ID_OPUS
+               ? par->initial_padding
+               : 0;
 }
 
 /* Lets the decoder's threads call get_buffer2 themselves. */

@@ -139,7 +139,8 @@ static void look_up_grey(const AVFrame *from, AVFrame *to)
     for (int y = 0; y < to->height; y++)
         for (int x = 0; x < to->width; x++)
             to->data[0][y * to->linesize[0] + x] =
-                (uint8_t)((const uint32_t *)from->data[1])[from->data[0][y * from->linesize[0] + x]];
+                (uint8_t)((const uint32_t *)
+                              from->data[1])[from->data[0][y * from->linesize[0] + x]];
 }
 
 static const int *coefficients(const AVFrame *frame)
@@ -199,7 +200,7 @@ enum dn_status dn_convert(struct dn_converter *converter, AVFrame *frame, struct
     if (same_size && frame->format == AV_PIX_FMT_PAL8 && result->format == AV_PIX_FMT_GRAY8)
         look_up_grey(frame, result);
     else if (same_size && dn_pixels_same_grid(frame->format, result->format) &&
-        is_full_range(frame) == is_full_range(result))
+             is_full_range(frame) == is_full_range(result))
         dn_pool_run(converter->pool, BANDS, repack_band, &(struct repacking){frame, result});
     else
         code = scale(converter, frame, result);

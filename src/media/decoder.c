@@ -28,7 +28,7 @@ struct dn_decoder {
     bool on_hardware, first_sent;
     bool keyed; /* a key frame has been read */
     bool input_done;
-    int suspicion; /* packets to go until a verdict */
+    int suspicion;                   /* packets to go until a verdict */
     int64_t suspect_time, read_time; /* of packets */
     int64_t decoded, shown, last_time, next_time;
 };
@@ -166,7 +166,8 @@ static enum dn_status damaged(struct dn_decoder *decoder, int64_t time, struct d
         return DN_OK;
     if (dn_input_ends_raggedly(decoder->input))
         return truncated(decoder, err);
-    if (input->is_still) dn_fail(err, DN_INPUT_CORRUPT, "image number %" PRId64 " is damaged",
+    if (input->is_still)
+        dn_fail(err, DN_INPUT_CORRUPT, "image number %" PRId64 " is damaged",
                 input->numbers.first + time);
     else
         dn_fail(err, DN_INPUT_CORRUPT, "the input is damaged near %.3f s",
@@ -176,7 +177,8 @@ static enum dn_status damaged(struct dn_decoder *decoder, int64_t time, struct d
 
 /* A packet that the demuxer flags is where the file is cut off, where two recordings were joined,
  * or damage. The next few packets tell which. */
-static enum dn_status weigh_suspicion(struct dn_decoder *decoder, bool is_video, struct dn_error *err)
+static enum dn_status weigh_suspicion(struct dn_decoder *decoder, bool is_video,
+                                      struct dn_error *err)
 {
     const struct dn_input *input = decoder->input;
     if (decoder->packet->flags & AV_PKT_FLAG_CORRUPT && !decoder->suspicion) {
@@ -331,7 +333,8 @@ static enum dn_status judge_end(struct dn_decoder *decoder, struct dn_error *err
     return DN_OK;
 }
 
-static enum dn_status judge_frame(struct dn_decoder *decoder, const AVFrame *frame, struct dn_error *err)
+static enum dn_status judge_frame(struct dn_decoder *decoder, const AVFrame *frame,
+                                  struct dn_error *err)
 {
     const bool logged = atomic_exchange(&decoder->listener.damaged, false);
     const bool flagged = frame->decode_error_flags || frame->flags & AV_FRAME_FLAG_CORRUPT;

@@ -195,6 +195,10 @@ static enum dn_status find_streams(struct dn_input *input, struct dn_error *err)
     for (unsigned i = 0; i < count; i++) {
         av_dict_set_int(&options[i], "max_pixels", DN_MAX_PIXELS, 0);
         av_dict_set(&options[i], "skip_loop_filter", "all", 0);
+        /* QuickTime gives every time itself, so one frame tells all that there is to learn. */
+        if (dn_input_is(input, "mov") &&
+            demuxer->streams[i]->codecpar->codec_id == AV_CODEC_ID_H264)
+            av_dict_set(&options[i], "skip_frame", "nointra", 0);
     }
     const int code = avformat_find_stream_info(demuxer, options);
     for (unsigned i = 0; i < count; i++)

@@ -14,7 +14,7 @@
 enum {
     DN_MAX_SIDE_PX = 16384,
     DN_MAX_PIXELS = 16384 * 8192,
-    DN_MAX_STREAMS = 1000,
+    DN_MAX_STREAMS = 512,
 };
 
 struct dn_input_setup {

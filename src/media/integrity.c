@@ -97,8 +97,9 @@ bool dn_input_ended_early(const struct dn_input *input)
 bool dn_input_ends_raggedly(struct dn_input *input)
 {
     const int64_t size = input->opened.st_size;
-    const bool whole_packets = dn_input_is(input, "mpegts") ? !(size % 188 && size % 192)
-                                                            : dn_input_is(input, "mpeg") && !(size % 2048);
+    const bool whole_packets = dn_input_is(input, "mpegts")
+                                   ? !(size % 188 && size % 192)
+                                   : dn_input_is(input, "mpeg") && !(size % 2048);
     if (input->is_still || input->is_y4m || whole_packets ||
         !(input->demuxer->iformat->flags & (AVFMT_TS_DISCONT | AVFMT_NOTIMESTAMPS)))
         return false;

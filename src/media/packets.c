@@ -59,7 +59,7 @@ static void follow_clock(struct dn_input *input, AVPacket *packet)
         av_sat_sub64(clock->last_us, time_us) > SPLICE_US && ++clock->splices > input->splices) {
         input->splices++;
         input->splice_us = clock->end_us;
-input->splice_offset_us = clock->end_us - time_us;
+        input->splice_offset_us = clock->end_us - time_us;
         dn_warn_once(input->setup.report, "timestamps_repaired",
                      "the input's clock restarts; the parts were put one after the other");
     }

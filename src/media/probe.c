@@ -72,6 +72,15 @@ static enum dn_status next_packet(struct probe *probe, const AVPacket **packet,
     return DN_OK;
 }
 
+/* Whether to drain the decoder after one packet, and spare the next few that reordering would have
+ * it wait for. In AVI that wait is itself to be learnt. */
+static bool may_hurry(const struct dn_input *input)
+{
+    const enum AVCodecID id = input->decoder->id;
+    return input->picture.plain_start && !dn_input_is(input, "avi") &&
+           (id == AV_CODEC_ID_H264 || id == AV_CODEC_ID_HEVC);
+}
+
 static enum dn_status decode_first(struct probe *probe, struct dn_error *err)
 {
     const struct dn_input *input = probe->input;
@@ -82,9 +91,14 @@ static enum dn_status decode_first(struct probe *probe, struct dn_error *err)
             return err->status;
         more = packet;
         avcodec_send_packet(probe->decoder, packet);
+        const bool hurried = packet && probe->packets == 1 && may_hurry(input);
+        if (hurried)
+            avcodec_send_packet(probe->decoder, NULL);
         code = avcodec_receive_frame(probe->decoder, input->picture.first);
         if (code >= 0)
             return DN_OK;
+        if (hurried)
+            avcodec_flush_buffers(probe->decoder);
         if (dn_input_check_size(probe->decoder->width, probe->decoder->height, err))
             return err->status;
     }

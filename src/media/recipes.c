@@ -314,7 +314,7 @@ static const struct dn_recipe recipes[] = {
     {ID(DVVIDEO), "dvvideo", 0, DN_FIELDS, NULL},
     {ID(CFHD), "cfhd", 0, 0, NULL},
     {ID(JPEG2000), "libopenjpeg", 0, DN_BOTH_WAYS, set_jpeg2000},
-{ID(JPEG2000), "jpeg2000", 0, DN_BOTH_WAYS, set_jpeg2000},
+    {ID(JPEG2000), "jpeg2000", 0, DN_BOTH_WAYS, set_jpeg2000},
     {ID(JPEGLS), "jpegls", 0, DN_BOTH_WAYS, NULL},
     {ID(WEBP), "libwebp", 0, DN_BOTH_WAYS, set_webp},
     {ID(NONE), NULL, 0, 0, set_lossless},

@@ -121,11 +121,16 @@ static bool merge(const struct dn_plan *plan, AVIOContext *to, const AVPacket *s
 
 static void warn_of_tags(const struct dn_input *input)
 {
+    static const char of_coding[] =
+        "Software,0x00FE,ImageWidth,ImageLength,BitsPerSample,Compression,"
+        "PhotometricInterpretation,"
+        "StripOffsets,SamplesPerPixel,RowsPerStrip,StripByteCounts,PlanarConfiguration,"
+        "XResolution,YResolution,ResolutionUnit";
     const AVFrame *first = input->picture.first;
     char keys[300] = "";
     for (const AVDictionaryEntry *tag = NULL;
          (tag = av_dict_get(first->metadata, "", tag, AV_DICT_IGNORE_SUFFIX));)
-        if (av_strcasecmp(tag->key, "software") != 0)
+        if (!av_match_name(tag->key, of_coding))
             av_strlcatf(keys, sizeof keys, ", %s", tag->key);
     if (av_frame_get_side_data(first, AV_FRAME_DATA_ICC_PROFILE))
         av_strlcat(keys, ", the ICC profile", sizeof keys);

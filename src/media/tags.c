@@ -42,8 +42,12 @@ bool dn_tag_is_renewed(const char *key)
 void dn_tags_copy(AVDictionary **to, const AVDictionary *from)
 {
     EACH_TAG(tag, from)
-    if (!dn_tag_is_renewed(tag->key))
-        av_dict_set(to, tag->key, tag->value, 0);
+    {
+        /* FFmpeg 8 lists a date twice if a file has it in two places. */
+        const char *last = strcmp(tag->key, "creation_time") ? NULL : strrchr(tag->value, ';');
+        if (!dn_tag_is_renewed(tag->key))
+            av_dict_set(to, tag->key, last ? last + 1 : tag->value, 0);
+    }
 }
 
 static const char *find_anywhere(const struct dn_input *input, const char *key)

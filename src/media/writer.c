@@ -157,7 +157,8 @@ static void rebase(const struct dn_writer *writer, AVPacket *packet, const AVStr
 {
     int64_t skipped = av_rescale_q(writer->skipped_us, AV_TIME_BASE_Q, stream->time_base);
     if (writer->plan->container->traits & DN_MATROSKA)
-        skipped -= av_rescale_q(dn_matroska_delay(stream->codecpar), (AVRational){1, 48000}, stream->time_base);
+        skipped -= av_rescale_q(dn_matroska_delay(stream->codecpar), (AVRational){1, 48000},
+                                stream->time_base);
     packet->dts = av_sat_sub64(packet->dts, skipped);
     if (packet->pts != AV_NOPTS_VALUE)
         packet->pts = av_sat_sub64(packet->pts, skipped);

@@ -38,16 +38,17 @@ class Source:
 
 
 X264, X265 = "-c:v libx264 -crf 16", "-c:v libx265 -crf 18 -x265-params log-level=none"
-FAST_X264 = "-c:v libx264 -preset veryfast -b:v"
-FAST_X265 = "-c:v libx265 -preset ultrafast -x265-params log-level=none -b:v"
+FAST_X264 = "-c:v libx264 -preset veryfast -b:v {0}M -maxrate {0}M -bufsize {1}k"
+FAST_X265 = FAST_X264.replace("x264 -preset veryfast", "x265 -preset ultrafast")
+FAST_X265 += " -x265-params log-level=none"
 PRORES = "-c:v prores_ks -profile:v hq"
 FFV1 = "-c:v ffv1 -level 3 -g 1 -slicecrc 1 -slices"
 
-H264_480 = Source("h264-480p.mp4", "854x480", "yuv420p", f"{FAST_X264} 5M", X264)
-H264_1080 = Source("h264-1080p.mp4", "1920x1080", "yuv420p", f"{FAST_X264} 25M", X264)
-H264_4K = Source("h264-4k10.mp4", "3840x2160", "yuv420p10le", f"{FAST_X264} 100M", X264)
-HEVC_1080 = Source("hevc-1080p.mp4", "1920x1080", "yuv420p", f"{FAST_X265} 15M", X265)
-HEVC_4K = Source("hevc-4k10.mp4", "3840x2160", "yuv420p10le", f"{FAST_X265} 60M", X265)
+H264_480 = Source("h264-480p.mp4", "854x480", "yuv420p", FAST_X264.format(5, 1250), X264)
+H264_1080 = Source("h264-1080p.mp4", "1920x1080", "yuv420p", FAST_X264.format(25, 6250), X264)
+H264_4K = Source("h264-4k10.mp4", "3840x2160", "yuv420p10le", FAST_X264.format(100, 25000), X264)
+HEVC_1080 = Source("hevc-1080p.mp4", "1920x1080", "yuv420p", FAST_X265.format(15, 3750), X265)
+HEVC_4K = Source("hevc-4k10.mp4", "3840x2160", "yuv420p10le", FAST_X265.format(60, 15000), X265)
 PRORES_1080 = Source("prores-1080p.mov", "1920x1080", "yuv422p10le", PRORES, PRORES)
 PRORES_4K = Source("prores-4k10.mov", "3840x2160", "yuv422p10le", PRORES, PRORES)
 FFV1_480 = Source("ffv1-480p.mkv", "854x480", "yuv420p", f"{FFV1} 16", f"{FFV1} 16")
@@ -209,7 +210,8 @@ class Bench:
         beside = f"{row.peer} | {peer:.1f} | {fps / peer:.2f}" if peer else " | | "
         stages = " ".join(f"{name} {value:.2f}" for name, value in results[0]["seconds"].items())
         cells = f"{row.frames} | {seconds:.2f} | {fps:.1f} | {beside} | {results[0]['decoder']}"
-        return f"| {row.name} | {cells} | {stages} |"
+        megabits = clip.stat().st_size * 8 * 25 / row.frames / 1e6
+        return f"| {row.name} | {megabits:.0f} | {cells} | {stages} |"
 
     def worker_megabytes(self, measure: str) -> int:
         children = Path(f"/proc/{self.daemon_pid}/task/{self.daemon_pid}/children").read_text()
@@ -285,8 +287,8 @@ def main() -> None:
         if wanted("memory"):
             with warm_daemon(bench):
                 print(bench.memory(), end="\n\n", flush=True)
-        print("| Row | Frames | Seconds | fps | Peer | Its fps | Ratio | Decoder | Stages, s |")
-        print("|---" * 9 + "|")
+        print("| Row | Mb/s | Frames | s | fps | Peer | Its fps | Ratio | Decoder | Stages, s |")
+        print("|---" * 10 + "|")
         with warm_daemon(bench):
             for row in rows:
                 frames = row.frames * (1 if row.label == "short" else args.scale)

@@ -323,7 +323,7 @@ def test_limits_are_refused_at_once(library, tmp_path):
     header = png_chunk(b"IHDR", struct.pack(">II5B", 16000, 16000, 8, 2, 0, 0, 0))
     body = png_chunk(b"IDAT", zlib.compress(bytes(999))) + png_chunk(b"IEND", b"")
     (tmp_path / "huge.png").write_bytes(b"\x89PNG\r\n\x1a\n" + header + body)
-    subtitles = " -map 1" * 1000 + " -max_streams 2000"
+    subtitles = " -map 1" * 512
     crowd = library.make("crowd.mkv", "-i @tiny.mkv -i @text.srt -c copy -map 0" + subtitles)
     for source in (*tmp_path.iterdir(), crowd):
         assert fail(source, tmp_path / "a.mkv")[0] == "input_too_large", source
