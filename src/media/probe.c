@@ -97,8 +97,10 @@ static enum dn_status decode_first(struct probe *probe, struct dn_error *err)
         code = avcodec_receive_frame(probe->decoder, input->picture.first);
         if (code >= 0)
             return DN_OK;
-        if (hurried)
+        if (hurried) { /* as when an edit list hides the frame */
             avcodec_flush_buffers(probe->decoder);
+            avcodec_send_packet(probe->decoder, packet);
+        }
         if (dn_input_check_size(probe->decoder->width, probe->decoder->height, err))
             return err->status;
     }

@@ -83,7 +83,7 @@ ROWS = [
     Row(H264_1080, 500, speed="veryfast", via="cli", peer="nlmeans_opencl", label="opencl"),
     Row(H264_1080, 25, label="short"),
     Row(H264_1080, 25, speed="veryfast", label="short"),
-    Row(H264_1080, 100, speed="veryfast", jobs=8, peer="serial", label="eight"),
+    Row(H264_1080, 75, speed="veryfast", jobs=8, peer="serial", label="eight"),
     Row(H264_480, 500),
     Row(H264_4K, 50),
     Row(HEVC_1080, 100),
