@@ -8,6 +8,7 @@
 #include "run.cuh"
 
 constexpr int THREADS = 128;
+constexpr uint64_t EACH_BYTE = 0x0101010101010101;
 
 /* A team is 4 lanes across by BANDS down. BLOCK is the window's side, or 0 for any. */
 template <int BLOCK, int BANDS> struct team {
@@ -171,6 +172,21 @@ void dn_cuda_similar(dn_stream *stream, const dn_similar_args *args)
               *args);
 }
 
+/* The 8 pixels of level 0 from x, a multiple of 8. Those past the row's end mean nothing. */
+static __device__ uint64_t narrow_run(const dn_pyramid_args &args, int x, int y)
+{
+    static_assert(RUN == DN_BLANK_RUN);
+    const run_of_codes run = run_at(args.plane, x, y);
+    uint64_t bytes = 0;
+#pragma unroll
+    for (int i = 0; i < RUN; i++)
+        bytes |= static_cast<uint64_t>(run.code[i] >> args.shift & 255) << 8 * i;
+    const int first = bytes & 255;
+    const bool blank =
+        first <= DN_BLACKEST && bytes == first * EACH_BYTE && x + RUN <= args.plane.width;
+    return bytes + (blank ? dn_blank_pattern(x, y, args.blank_step) * EACH_BYTE : 0);
+}
+
 /* A thread owns 8 pixels of level 0, its border included. */
 static __global__ void narrow(const __grid_constant__ dn_pyramid_args args)
 {
@@ -179,18 +195,13 @@ static __global__ void narrow(const __grid_constant__ dn_pyramid_args args)
     const int y = blockIdx.y * blockDim.y + threadIdx.y - DN_LEVEL_BORDER_PX;
     if (x >= level.width + DN_LEVEL_BORDER_PX || y >= level.height + DN_LEVEL_BORDER_PX)
         return;
-    run_of_codes run;
-    if (x >= 0 && x + RUN <= level.width) {
-        run = run_at(args.plane, x, dn_clamp(y, 0, level.height - 1));
-    } else {
-#pragma unroll
-        for (int i = 0; i < RUN; i++)
-            run.code[i] = dn_sample_clamped(&args.plane, x + i, y);
+    const int last = level.width - 1, from = dn_clamp(x, 0, last) / RUN * RUN;
+    uint64_t bytes = narrow_run(args, from, dn_clamp(y, 0, level.height - 1));
+    if (x < 0 || x + RUN > level.width) {
+        const uint64_t edge = (bytes >> (x < 0 ? 0 : 8 * (last - from)) & 255) * EACH_BYTE;
+        const uint64_t inside = x < 0 || x > last ? 0 : (1ull << 8 * (level.width - x)) - 1;
+        bytes = (bytes & inside) | (edge & ~inside);
     }
-    uint64_t bytes = 0;
-#pragma unroll
-    for (int i = 0; i < RUN; i++)
-        bytes |= static_cast<uint64_t>(run.code[i] >> args.shift) << 8 * i;
     *reinterpret_cast<uint64_t *>(level.origin + y * level.stride + x) = bytes;
 }
 

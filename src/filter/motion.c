@@ -108,8 +108,10 @@ void dn_motion_add(struct dn_motion *m, int64_t number, const struct dn_plane *p
 {
     struct frame *now = frame_of(m, number);
     now->sigma = sigma;
-    struct dn_pyramid_args args = {
-        .plane = *plane, .shift = m->setup.depth - 8, .count = m->levels};
+    struct dn_pyramid_args args = {.plane = *plane,
+                                   .shift = m->setup.depth - 8,
+                                   .blank_step = dn_min((int)(sigma + 0.5f), 30),
+                                   .count = m->levels};
     memcpy(args.levels, now->levels, sizeof args.levels);
     DN_RUN(m->stream, pyramid, &args);
     if (!follows)

@@ -71,7 +71,7 @@ void dn_scenes_survey(struct dn_scenes *s, const struct dn_frame *frame,
     s->stream->device.backend->event_record(s->stream, survey->done);
 }
 
-/* The lower quartile, to an eighth of an octave, of the cells that are not blank as bars are. */
+/* The grain that a sixth of the cells stay under, to an eighth of an octave. Bars are left out. */
 static float typical_grain(const struct dn_cell *cells, int count)
 {
     enum {
@@ -84,7 +84,7 @@ static float typical_grain(const struct dn_cell *cells, int count)
     /* An odd stride leaves no column out; a few hundred cells are enough. */
     for (int i = 0; i < count; i += count / 400 | 1, seen++)
         histogram[dn_clamp((dn_float_bits(cells[i].grain) >> SHIFT) - lowest, 0, BINS - 1)]++;
-    int wanted = (seen - histogram[0]) / 4;
+    int wanted = (seen - histogram[0]) / 6;
     for (int bin = 1; bin < BINS; bin++)
         if ((wanted -= histogram[bin]) < 0)
             return dn_bits_float((bin + lowest) << SHIFT | 1 << (SHIFT - 1));
@@ -134,24 +134,38 @@ static float patch_contrast(const struct dn_scenes *s, const struct dn_cell *cel
     return sum;
 }
 
-/* The difference that motion does not explain, as a share of the pictures' own contrast. */
+static float best_match(const struct dn_scenes *s, const struct dn_cell *now,
+                        const struct dn_cell *before, struct patch at)
+{
+    float best = INFINITY;
+    for (int dy = -REACH; dy <= REACH; dy++)
+        for (int dx = -REACH; dx <= REACH; dx++)
+            best = fminf(best, patch_difference(s, now, before, at, dx, dy));
+    return best;
+}
+
+/* The difference that motion does not explain, as a share of the pictures' own contrast. It is 0 if
+ * a fair part of the picture plainly goes on, as a background does behind something fast and large.
+ */
 static float unexplained(const struct dn_scenes *s, const struct dn_cell *now,
                          const struct dn_cell *before)
 {
-    float left = 0, contrast = 0.5f * (float)(s->columns * s->rows);
+    float left = 0, total = 0.5f * (float)(s->columns * s->rows);
+    int patches = 0, continued = 0;
     for (int y = 0; y < s->rows; y += PATCH) {
-        for (int x = 0; x < s->columns; x += PATCH) {
+        for (int x = 0; x < s->columns; x += PATCH, patches++) {
             const struct patch at = {x, y, dn_min(PATCH, s->columns - x),
                                      dn_min(PATCH, s->rows - y)};
-            float best = INFINITY;
-            for (int dy = -REACH; dy <= REACH; dy++)
-                for (int dx = -REACH; dx <= REACH; dx++)
-                    best = fminf(best, patch_difference(s, now, before, at, dx, dy));
+            const float best = best_match(s, now, before, at),
+                        contrast = patch_contrast(s, now, at);
             left += best;
-            contrast += (patch_contrast(s, now, at) + patch_contrast(s, before, at)) / 2;
+            total += (contrast + patch_contrast(s, before, at)) / 2;
+            continued +=
+                best < 0.3f * contrast && contrast > (float)(at.width * at.height) &&
+                patch_difference(s, now, before, at, 0, 0) < 2 * (float)(at.width * at.height);
         }
     }
-    return left / contrast;
+    return 8 * continued > patches ? 0 : left / total;
 }
 
 static bool content_changed(struct dn_scenes *s, const struct dn_cell *now,
@@ -176,26 +190,44 @@ static bool content_changed(struct dn_scenes *s, const struct dn_cell *now,
     return cut;
 }
 
-static bool noise_jumped(const struct dn_scenes *s, float grain)
+/* NULL if the device has failed. */
+static const struct dn_cell *wait_for_survey(struct dn_scenes *s, int64_t number)
 {
-    const float factor = 1.8f, faint = 0.5f;
-    bool rose = s->grain_count > 0, fell = rose;
+    const struct survey *survey = &s->ring[number % s->ring_size];
+    struct dn_error *error = &s->stream->error;
+    return error->status || s->stream->device.backend->event_wait(survey->done, error)
+               ? NULL
+               : survey->cells;
+}
+
+/* 1 if the grain is well above all of the scene's latest, -1 if well below, and otherwise 0.
+ * Texture adds to grain, so noise that triples may show as much less. */
+static int grain_jump(const struct dn_scenes *s, float grain)
+{
+    const float factor = s->grain_count < 3 ? 1.8f : 1.25f, faint = 0.5f;
+    bool rose = true, fell = true;
     for (int i = 0; i < GRAIN_HISTORY && i < s->grain_count; i++) {
         rose &= grain > factor * s->grain[i] + faint;
         fell &= s->grain[i] > factor * grain + faint;
     }
-    return rose || fell;
+    return rose - fell;
+}
+
+/* The next frame must bear it out: a key frame alone may be grainier than those around it. */
+static bool noise_jumped(struct dn_scenes *s, float grain)
+{
+    const int jump = grain_jump(s, grain);
+    const struct dn_cell *next =
+        jump && s->judged < s->surveyed ? wait_for_survey(s, s->judged) : NULL;
+    return next && grain_jump(s, typical_grain(next, s->columns * s->rows)) == jump;
 }
 
 struct dn_verdict dn_scenes_judge(struct dn_scenes *s)
 {
     const int64_t number = s->judged++;
-    const struct survey *survey = &s->ring[number % s->ring_size];
-    struct dn_stream *stream = s->stream;
-    if (stream->error.status || stream->device.backend->event_wait(survey->done, &stream->error))
+    const struct dn_cell *now = wait_for_survey(s, number);
+    if (!now)
         return (struct dn_verdict){.cut = !number};
-
-    const struct dn_cell *now = survey->cells;
     struct dn_verdict verdict = {.cut = true, .grain = typical_grain(now, s->columns * s->rows)};
     if (number) {
         const struct dn_cell *before = s->ring[(number - 1) % s->ring_size].cells;

@@ -28,7 +28,8 @@ struct dn_scenes *dn_scenes_open(struct dn_arena *arena, const struct dn_format 
 void dn_scenes_survey(struct dn_scenes *scenes, const struct dn_frame *frame,
                       const struct dn_frame *previous);
 
-/* Waits for the oldest survey that is not yet judged. */
+/* Waits for the oldest survey that is not yet judged. The next frame, if the clip has one, must
+ * have been surveyed too. */
 struct dn_verdict dn_scenes_judge(struct dn_scenes *scenes);
 
 #endif

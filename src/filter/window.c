@@ -171,7 +171,9 @@ static bool measure(struct dn_window *w, int64_t last, int fewest, struct dn_noi
         return false;
     w->measured_at = last;
     w->measured_grain = frame(w, last)->verdict.grain;
-    dn_noise_measure(w->meter, frames + first, DN_NOISE_FRAMES - first, w->measured_grain, noise);
+    /* Grain is the finest detail only, and real noise is mostly coarser. */
+    dn_noise_measure(w->meter, frames + first, DN_NOISE_FRAMES - first, 1.5f * w->measured_grain,
+                     noise);
     return true;
 }
 

@@ -31,7 +31,8 @@ struct dn_level {
 /* Level 0 is the plane at 8 bits; a pixel of level n is the mean of 2^n x 2^n of those. */
 struct dn_pyramid_args {
     struct dn_plane plane;
-    int shift; /* bits to drop */
+    int shift;      /* bits to drop */
+    int blank_step; /* for dn_blank_pattern */
     int count;
     struct dn_level levels[DN_MAX_LEVELS];
 };
@@ -56,6 +57,19 @@ struct dn_track_args {
     int count, centre;
     int block, penalty;
 };
+
+enum {
+    DN_BLANK_RUN = 8,
+    DN_BLACKEST = 18
+};
+
+/* A black bar has no noise, so it would match any dark, noisy block better than that block's true
+ * place does. Each run of DN_BLANK_RUN equal black pixels is therefore raised by this still
+ * pattern. */
+DN_INLINE int dn_blank_pattern(int x, int y, int step)
+{
+    return (int)((uint32_t)(x / DN_BLANK_RUN * 73 + y / 4 * 1013) * 2654435761U >> 29) * step;
+}
 
 DN_INLINE uint8_t dn_level_mean(int sum, int level)
 {

@@ -11,7 +11,7 @@ enum {
 enum dn_stillness {
     DN_SAMPLE_LIVE,
     DN_SAMPLE_FROZEN, /* some row or column never changes, as under a logo */
-    DN_SAMPLE_BLANK,  /* and is black or white, as in a bar or a clipped highlight */
+    DN_SAMPLE_BLANK,  /* or is flat and black or white, as in a bar or a clipped highlight */
 };
 
 /* Energies are mean squares of orthonormal DCT coefficients, in 8-bit codes. Those whose
@@ -76,8 +76,8 @@ DN_INLINE void dn_sample_load(const struct dn_sample_args *args, int index,
                                                        (top + i / 8) << args->shift_y);
 }
 
-/* Items are the 8 rows and the 8 columns. One frame cannot show stillness, but it can show a bar.
- */
+/* Items are the 8 rows and the 8 columns. A still has no frames to compare, so flat counts as
+ * frozen. */
 DN_INLINE enum dn_stillness dn_sample_stillness(const struct dn_sample_args *args,
                                                 const struct dn_sample_work *work, int first,
                                                 int stride)
@@ -85,15 +85,20 @@ DN_INLINE enum dn_stillness dn_sample_stillness(const struct dn_sample_args *arg
     int worst = DN_SAMPLE_LIVE;
     for (int line = first; line < 16; line += stride) {
         const int start = line < 8 ? line * 8 : line - 8, step = line < 8 ? 1 : 8;
-        bool frozen = true, flat = true;
-        for (int i = start; i < start + 8 * step && frozen; i += step) {
-            flat &= work->a[0][i] == work->a[0][start];
-            for (int t = 1; t < args->count; t++)
-                frozen &= work->a[t][i] == work->a[0][i];
+        const int end = start + 8 * step;
+        bool frozen = args->count > 1, ever_flat = false;
+        for (int t = 0; t < args->count; t++) {
+            bool flat = true;
+            for (int i = start + step; i < end && flat; i += step)
+                flat = work->a[t][i] == work->a[t][start];
+            for (int i = start; i < end && frozen; i += step)
+                frozen = work->a[t][i] == work->a[0][i];
+            ever_flat |= flat;
         }
-        const bool blank = flat && (work->luma[start] < 19 || work->luma[start] > 232);
-        if (frozen && (flat || args->count > 1))
-            worst = dn_max(worst, blank ? DN_SAMPLE_BLANK : DN_SAMPLE_FROZEN);
+        if (ever_flat && (work->luma[start] < 26 || work->luma[start] > 232))
+            worst = DN_SAMPLE_BLANK;
+        else if (frozen || (ever_flat && args->count == 1))
+            worst = dn_max(worst, DN_SAMPLE_FROZEN);
     }
     return (enum dn_stillness)worst;
 }

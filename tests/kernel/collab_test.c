@@ -149,6 +149,40 @@ START_TEST(repeated_frames_come_out_as_they_would_once)
 }
 END_TEST
 
+/* Faint detail just above the black of the bars. */
+static struct clip dark_clip(int bar_rows, double sigma)
+{
+    const struct dn_format format = {160, 96, 8, 1, 0, 0, false};
+    struct clip picture = clip_moving(format, 12, 1, 0, 6);
+    for (int i = 0; i < 12 * 160 * 96; i++)
+        picture.frame[i % 12].plane[0].data[i / 12] =
+            10 + picture.frame[i % 12].plane[0].data[i / 12] / 16;
+    clip_add_noise(&picture, sigma, 6);
+    struct clip boxed = clip_new((struct dn_format){160, 96 + 2 * bar_rows, 8, 1, 0, 0, false}, 12);
+    for (int i = 0; i < 12 * 160 * boxed.format.height; i++) {
+        const int at = i / 12 - 160 * bar_rows;
+        boxed.frame[i % 12].plane[0].data[i / 12] =
+            at < 0 || at >= 160 * 96 ? 16 : picture.frame[i % 12].plane[0].data[at];
+    }
+    clip_free(&picture);
+    return boxed;
+}
+
+START_TEST(bars_cost_a_dark_picture_nothing)
+{
+    double psnr[2];
+    for (int i = 0; i < 2; i++) {
+        struct pair pair = {dark_clip(35 * i, 0), dark_clip(35 * i, 6)};
+        struct clip out = denoise(&pair.noisy, "");
+        /* Any error in the bars is charged to the picture. */
+        psnr[i] = clip_psnr(&out, &pair.clean, 0, 0, 12) - 10 * log10(out.format.height / 96.0);
+        clip_free(&out);
+        free_pair(&pair);
+    }
+    ck_assert_double_gt(psnr[1], psnr[0] - 0.5);
+}
+END_TEST
+
 START_TEST(strength_orders_the_results)
 {
     struct pair pair = make_pair(small, 9, 8, 4);
@@ -175,6 +209,7 @@ DN_SUITE(collab)
     tcase_add_loop_test(tests, clean_footage_is_left_alone, 0, 3);
     tcase_add_loop_test(tests, scenes_come_out_as_they_would_alone, 0, 2);
     tcase_add_loop_test(tests, repeated_frames_come_out_as_they_would_once, 2, 5);
+    tcase_add_test(tests, bars_cost_a_dark_picture_nothing);
     tcase_add_test(tests, strength_orders_the_results);
     suite_add_tcase(suite, tests);
     return suite;

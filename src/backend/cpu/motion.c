@@ -143,6 +143,9 @@ static void narrow_row(const struct dn_pyramid_args *args, int y)
 #pragma omp simd
     for (int x = 0; x < width; x++)
         to[x] = (uint8_t)(from[x] >> shift);
+    for (int x = 0; x + DN_BLANK_RUN <= width; x += DN_BLANK_RUN)
+        if (to[x] <= DN_BLACKEST && !memcmp(to + x, to + x + 1, DN_BLANK_RUN - 1))
+            memset(to + x, to[x] + dn_blank_pattern(x, y, args->blank_step), DN_BLANK_RUN);
 }
 
 static void shrink_row(const struct dn_pyramid_args *args, int n, int y, uint16_t *restrict sums)
