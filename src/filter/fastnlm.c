@@ -71,9 +71,9 @@ struct fastnlm {
 static double given_h(const struct fastnlm *nlm, int plane)
 {
     const struct fastnlm_options *o = nlm->options;
-    const double own[] = {o->h, o->second_h, o->third_h};
-    if (!isnan(own[plane]))
-        return own[plane];
+    const double own = plane == 0 ? o->h : plane == 1 ? o->second_h : o->third_h;
+    if (!isnan(own))
+        return own;
     return plane && !nlm->setup->format.rgb && !isnan(o->chroma_h) ? o->chroma_h : o->h;
 }
 

@@ -65,11 +65,9 @@ struct dn_fastnlm_args {
 /* Where a read lands along a side of length samples: nlmeans clamps, and fastnlm mirrors. */
 DN_INLINE int dn_nlm_border(int index, int length, bool mirror)
 {
-    if (!mirror || length == 1)
-        return dn_clamp(index, 0, length - 1);
-    while (index < 0 || index >= length)
-        index = index < 0 ? -index : 2 * (length - 1) - index;
-    return index;
+    const int period = dn_max(2 * (length - 1), 1);
+    const int folded = (int)((unsigned)dn_abs(index) % (unsigned)period);
+    return mirror ? dn_min(folded, period - folded) : dn_clamp(index, 0, length - 1);
 }
 
 /* DN_NLM_WHOLE plus the distance between two pixels of scaled codes. */

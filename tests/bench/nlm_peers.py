@@ -76,7 +76,11 @@ def opencv(pictures: list[Picture], norm: int, temporal_size: int = 1) -> Pictur
 
 
 def check_fastnlm(fastnlm: Callable[..., None], pictures: list[Picture], out: Path) -> None:
-    for name, norm, size in [("l2", cv2.NORM_L2, 1), ("l1", cv2.NORM_L1, 1), ("l2", cv2.NORM_L2, 3)]:
+    for name, norm, size in [
+        ("l2", cv2.NORM_L2, 1),
+        ("l1", cv2.NORM_L1, 1),
+        ("l2", cv2.NORM_L2, 3),
+    ]:
         fastnlm("--norm", name, "--temporal-size", size)
         ours, theirs = read_clip(out)[len(pictures) // 2], opencv(pictures, norm, size)
         different = sum(int((a != b).sum()) for a, b in zip(ours, theirs, strict=True))

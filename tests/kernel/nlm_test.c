@@ -153,15 +153,14 @@ static void describe_nlmeans(char *words, size_t size, const struct nlmeans_case
                  c->sigma_r);
 }
 
-START_TEST(nlmeans_matches_its_oracle)
+static void check_nlmeans(const struct nlmeans_case *c, uint32_t seed)
 {
-    const struct nlmeans_case *c = &nlmeans_cases[_i];
     struct dn_format guide_format = c->format;
     guide_format.depth = c->sigma_s ? dn_max(c->format.depth, 12) : c->format.depth;
-    struct clip input = noisy_clip(c->format, c->frames, c->sigma, _i);
+    struct clip input = noisy_clip(c->format, c->frames, c->sigma, seed);
     struct clip guide = noisy_clip(guide_format, c->frames, 2, 99);
-    struct clip outcomes[] = {noisy_clip(c->format, c->frames, c->sigma, _i),
-                              noisy_clip(c->format, c->frames, c->sigma, _i)};
+    struct clip outcomes[] = {noisy_clip(c->format, c->frames, c->sigma, seed),
+                              noisy_clip(c->format, c->frames, c->sigma, seed)};
     const bool whole_distances = guide_format.depth == 8 && !c->format.rgb;
     struct oracle_planes groups[2];
     for (int g = groups_of(&c->format, c->channels, groups); g--;) {
@@ -180,6 +179,11 @@ START_TEST(nlmeans_matches_its_oracle)
     clip_free(&guide);
     clip_free(&outcomes[0]);
     clip_free(&outcomes[1]);
+}
+
+START_TEST(nlmeans_matches_its_oracle)
+{
+    check_nlmeans(&nlmeans_cases[_i], _i);
 }
 END_TEST
 
@@ -204,6 +208,8 @@ static const struct fastnlm_case {
     {YUV420(36, 18, 8), 1, SATURATED, {7, 11, 1, false, {150, 30, 30}}},
     {YUV420(34, 18, 8), 1, 10, {9, 5, 1, false, {10, 10, 10}}},
     {YUV420(34, 18, 8), 1, 10, {17, 5, 1, true, {10, 10, 10}}},
+    {RGB(18, 9, 8), 1, 10, {11, 5, 1, false, {10, 10, 10}}},
+    {YUV420(20, 8, 8), 1, 10, {19, 3, 1, false, {10, 10, 10}}},
     {RGB(18, 9, 8), 1, SATURATED, {31, 5, 1, false, {120, 120, 120}}},
     {RGB(18, 9, 16), 1, SATURATED, {31, 3, 1, true, {65535, 40000, 65535}}},
     {YUV420(36, 18, 16), 3, 10, {7, 7, 3, true, {2570, 3000, 3000}}},
@@ -213,11 +219,10 @@ static const struct fastnlm_case {
     {RGB(20, 18, 16), 1, 10, {7, 21, 1, false, {2570, 2570, 2570}}},
 };
 
-START_TEST(fastnlm_matches_its_oracle)
+static void check_fastnlm(const struct fastnlm_case *c, uint32_t seed)
 {
-    const struct fastnlm_case *c = &fastnlm_cases[_i];
     const struct fastnlm_recipe *r = &c->recipe;
-    struct clip input = noisy_clip(c->format, c->frames, c->sigma, _i);
+    struct clip input = noisy_clip(c->format, c->frames, c->sigma, seed);
     struct clip wanted = clip_new(c->format, c->frames);
     struct oracle_planes groups[2];
     for (int g = groups_of(&c->format, "auto", groups); g--;)
@@ -233,6 +238,39 @@ START_TEST(fastnlm_matches_its_oracle)
                        in_opencv ? 0 : 1 << (c->format.depth - 8));
     clip_free(&input);
     clip_free(&wanted);
+}
+
+START_TEST(fastnlm_matches_its_oracle)
+{
+    check_fastnlm(&fastnlm_cases[_i], _i);
+}
+END_TEST
+
+static int pick(uint32_t *seed, int low, int high)
+{
+    return low + (int)(rig_random(seed) % (high - low + 1));
+}
+
+START_TEST(random_settings_match_the_oracles)
+{
+    static const int depths[] = {8, 8, 8, 10, 12, 16};
+    uint32_t seed = 1000 + _i;
+    struct dn_format format = {.depth = depths[pick(&seed, 0, COUNT(depths) - 1)], .planes = 3};
+    format.width = pick(&seed, 8, 80);
+    format.height = pick(&seed, 3, 1200 / format.width);
+    format.rgb = !pick(&seed, 0, 3);
+    format.chroma_shift_x = format.rgb ? 0 : pick(&seed, 0, 2);
+    format.chroma_shift_y = dn_min(pick(&seed, 0, 1), format.chroma_shift_x);
+    const int patch = pick(&seed, 0, 5), search = pick(&seed, 1, 9 - patch),
+              sigma = pick(&seed, 1, 30);
+    const double h = sigma * pick(&seed, 6, 20) / 10.0;
+    const struct nlmeans_recipe recipe = {search < 3, dn_min(search, 8), patch,
+                                          h,          pick(&seed, 0, 2), 0};
+    check_nlmeans(&(struct nlmeans_case){format, 1, sigma, recipe, .channels = "auto"}, seed);
+    const float codes = (float)(ceil(h) * (1 << (format.depth - 8)));
+    const struct fastnlm_recipe fast = {
+        2 * patch + 1, 2 * search + 1, 1, _i % 3 == 0, {codes, codes, codes}};
+    check_fastnlm(&(struct fastnlm_case){format, 1, sigma, fast}, seed);
 }
 END_TEST
 
@@ -349,6 +387,7 @@ DN_SUITE(nlm)
     TCase *tests = tcase_create("nlm");
     tcase_add_loop_test(tests, nlmeans_matches_its_oracle, 0, COUNT(nlmeans_cases));
     tcase_add_loop_test(tests, fastnlm_matches_its_oracle, 0, COUNT(fastnlm_cases));
+    tcase_add_loop_test(tests, random_settings_match_the_oracles, 0, 16);
     tcase_add_loop_test(tests, fastnlm_gives_opencvs_checksums, 0, COUNT(vectors));
     tcase_add_loop_test(tests, warp_blends_blocks_with_a_raised_cosine, 0, COUNT(warp_cases));
     suite_add_tcase(suite, tests);

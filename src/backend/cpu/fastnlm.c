@@ -63,7 +63,8 @@ static void finish_narrow(const void *context, const void *row, int channel, con
     for (int x = 0; x < count; x++) {
         /* Doubles divide in vectors, and at 32 bits they round down to the same whole number. */
         const uint32_t total = totals[x] + own_weight;
-        out[x] = (uint16_t)(int)((double)(sums[x] + own_weight * own[x] + total / 2) / total);
+        const uint32_t sum = sums[x] + own_weight * own[x] + total / 2;
+        out[x] = (uint16_t)(int)((double)sum / total);
     }
 }
 
