@@ -41,14 +41,15 @@ static bool y4m_holds(enum AVPixelFormat pixels)
 }
 
 /* The formats that the target takes, ending with AV_PIX_FMT_NONE; NULL for any. */
-static const enum AVPixelFormat *formats_of(const struct dn_target *target,
+static const enum AVPixelFormat *formats_of(const struct dn_target *target, int depth,
                                             enum AVPixelFormat list[MAX_FORMATS])
 {
     if (!dn_container_is_y4m(target->container))
         return dn_encoder_formats(target->codec);
     int count = 0;
     for (const AVPixFmtDescriptor *desc = NULL; (desc = av_pix_fmt_desc_next(desc));)
-        if (count < MAX_FORMATS - 1 && y4m_holds(av_pix_fmt_desc_get_id(desc)))
+        if (count < MAX_FORMATS - 1 && y4m_holds(av_pix_fmt_desc_get_id(desc)) &&
+            desc->comp[0].depth <= FFMAX(depth, 8))
             list[count++] = av_pix_fmt_desc_get_id(desc);
     list[count] = AV_PIX_FMT_NONE;
     return list;
@@ -57,7 +58,7 @@ static const enum AVPixelFormat *formats_of(const struct dn_target *target,
 static enum AVPixelFormat nearest_format(const struct dn_target *target, enum AVPixelFormat wanted)
 {
     enum AVPixelFormat list[MAX_FORMATS], alike = AV_PIX_FMT_NONE, best = AV_PIX_FMT_NONE;
-    const enum AVPixelFormat *format = formats_of(target, list);
+    const enum AVPixelFormat *format = formats_of(target, dn_pixels_depth(wanted), list);
     const bool new_jpeg = target->codec->id == AV_CODEC_ID_MJPEG && !target->same_codec;
     if (!format)
         return wanted;
@@ -269,7 +270,7 @@ static enum dn_status report_format(const struct dn_plan *plan, struct dn_error 
     const bool asked = strcmp(plan->setup.encode->pixel_format, "source") != 0;
     if (asked && !dn_pixels_equivalent(wanted, target->pixels)) {
         dn_fail(err, DN_UNSUPPORTED_FORMAT, "%s cannot write %s here; the nearest is %s",
-                target->codec->name, av_get_pix_fmt_name(wanted),
+                dn_target_name(target), av_get_pix_fmt_name(wanted),
                 av_get_pix_fmt_name(target->pixels));
         return dn_blame(err, "/encode/pixel_format");
     }
@@ -277,7 +278,7 @@ static enum dn_status report_format(const struct dn_plan *plan, struct dn_error 
     if (!asked && !grey_palette && !dn_pixels_equivalent(source, target->pixels))
         dn_warn(input->setup.report, "pixel_format_changed",
                 "the picture is %s, and %s is given %s", av_get_pix_fmt_name(source),
-                target->codec->name, av_get_pix_fmt_name(target->pixels));
+                dn_target_name(target), av_get_pix_fmt_name(target->pixels));
     return DN_OK;
 }
 

@@ -225,9 +225,6 @@ static enum dn_status feed(struct dn_decoder *decoder, struct dn_error *err)
         decoder->listener.damaged |= avcodec_send_packet(decoder->context, NULL) < 0;
         return DN_OK;
     }
-    if (atomic_exchange(&input->listener.damaged, false) &&
-        damaged(decoder, decoder->read_time, err))
-        return err->status;
     if (!is_video || !packet->size)
         return DN_OK;
     decoder->keyed |= packet->flags & AV_PKT_FLAG_KEY;
@@ -264,7 +261,9 @@ static void set_time(struct dn_decoder *decoder, AVFrame *frame)
         DN_FRAME_DURATION(frame) = nominal;
     const int64_t stated = frame->best_effort_timestamp;
     const bool usable = stated > -(INT64_C(1) << 60) && stated < INT64_C(1) << 60;
-    frame->pts = usable ? stated - input->delay : decoder->next_time;
+    /* MXF's frames are evenly spaced, whatever an index with no reordering in it suggests. */
+    const bool even = decoder->decoded && !decoder->setup.conceal && dn_input_is(input, "mxf");
+    frame->pts = usable && !even ? stated - input->delay : decoder->next_time;
     if (decoder->decoded && frame->pts <= decoder->last_time) {
         frame->pts = decoder->last_time + 1;
         dn_warn_once(decoder->listener.report, "timestamps_repaired",
@@ -325,10 +324,10 @@ static enum dn_status judge_end(struct dn_decoder *decoder, struct dn_error *err
     const struct dn_input *input = decoder->input;
     if (decoder->next_time >= input->window_end)
         return DN_OK;
-    if (decoder->suspicion || dn_input_is_cut(input) || dn_input_ended_early(input) ||
-        (input->listener.damaged && avio_feof(input->io)))
+    if (dn_input_is_cut(input) || dn_input_ended_early(input) ||
+        ((decoder->suspicion || input->listener.cut) && !dn_input_declares_size(input)))
         return truncated(decoder, err);
-    if (input->listener.damaged || decoder->listener.damaged)
+    if (decoder->suspicion || input->listener.damaged || decoder->listener.damaged)
         return damaged(decoder, decoder->last_time, err);
     return DN_OK;
 }

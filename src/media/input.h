@@ -90,8 +90,8 @@ void dn_input_close(struct dn_input *input);
 enum dn_status dn_input_trim(struct dn_input *input, double start, double duration,
                              struct dn_error *err);
 
-/* The next packet of any stream; at the end, *done is set and the packet is empty. A packet that
- * the file cuts short has AV_PKT_FLAG_CORRUPT. */
+/* The next packet of any stream; at the end, *done is set and the packet is empty. A packet that is
+ * cut short, or that follows a gap, has AV_PKT_FLAG_CORRUPT. */
 enum dn_status dn_input_read(struct dn_input *input, AVPacket *packet, bool *done,
                              struct dn_error *err);
 

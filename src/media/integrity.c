@@ -65,6 +65,12 @@ static int64_t footer_start(int fd)
     return (int64_t)AV_RB64(head + 16 + length_bytes + 24);
 }
 
+bool dn_input_declares_size(const struct dn_input *input)
+{
+    return dn_input_is(input, "mov") || (dn_input_is(input, "avi") && riff_end(input->fd)) ||
+           (dn_input_is(input, "matroska") && segment_end(input->fd) >= 0);
+}
+
 bool dn_input_is_cut(const struct dn_input *input)
 {
     const int64_t size = input->opened.st_size;
@@ -80,9 +86,8 @@ bool dn_input_is_cut(const struct dn_input *input)
 bool dn_input_ended_early(const struct dn_input *input)
 {
     const AVFormatContext *demuxer = input->demuxer;
-    const bool sized = dn_input_is(input, "mov") || dn_input_is(input, "avi") ||
-                       (dn_input_is(input, "matroska") && segment_end(input->fd) >= 0);
-    if (sized || input->is_still || input->is_y4m || demuxer->duration <= 0 ||
+    if (dn_input_declares_size(input) || dn_input_is(input, "avi") || input->is_still ||
+        input->is_y4m || demuxer->duration <= 0 ||
         demuxer->duration_estimation_method != AVFMT_DURATION_FROM_STREAM)
         return false;
     int64_t end_us = 0;

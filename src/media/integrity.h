@@ -4,6 +4,9 @@
 
 #include "media/input.h"
 
+/* Whether dn_input_is_cut is sure to know. */
+bool dn_input_declares_size(const struct dn_input *input);
+
 /* Whether the container's own sizes or index reach past the end of the file. */
 bool dn_input_is_cut(const struct dn_input *input);
 

@@ -107,6 +107,8 @@ static enum dn_status read_fresh(struct dn_input *input, AVPacket *packet, bool 
     if (code == AVERROR(ENOMEM))
         return dn_fail_memory(err);
     *done = code < 0;
+    if (code >= 0 && atomic_exchange(&input->listener.damaged, false))
+        packet->flags |= AV_PKT_FLAG_CORRUPT;
     if (code >= 0)
         follow_clock(input, packet);
     else if (code != AVERROR_EOF && !(code == AVERROR(EIO) && avio_feof(input->io)))
@@ -153,7 +155,7 @@ static void forget_position(struct dn_input *input)
     memset(input->clocks, 0, input->stream_count * sizeof *input->clocks);
     input->splices = 0;
     input->splice_offset_us = 0;
-    input->listener.damaged = false;
+    input->listener.damaged = input->listener.cut = false;
 }
 
 /* Reads on to a key frame, and says whether it comes early enough to decode the window from. */

@@ -172,7 +172,7 @@ static enum dn_status check_riders(const struct dn_plan *plan, struct dn_error *
             return dn_fail(err, DN_STREAM_NOT_STORABLE,
                            "the picture has closed captions, which %s in %s cannot hold; use h264 "
                            "or hevc in mp4, mkv or ts",
-                           target->codec->name, name);
+                           dn_target_name(target), name);
         dn_warn(input->setup.report, "stream_dropped", "closed captions cannot be carried into %s",
                 name);
     }

@@ -45,6 +45,9 @@ const struct dn_recipe *dn_recipe_named(enum dn_codec setting);
 /* NULL if this build of FFmpeg lacks it. */
 const AVCodec *dn_recipe_codec(const struct dn_recipe *recipe, enum AVCodecID id);
 
+/* The encoder's name, for people. */
+const char *dn_target_name(const struct dn_target *target);
+
 /* The profile that was asked for, or the source's, or the one that suits pixels. */
 enum dn_profile dn_target_profile(const struct dn_target *target, enum AVPixelFormat pixels);
 

@@ -34,7 +34,7 @@ static bool tells_of_damage(const char *line)
         "slice end mismatch",
         "EBML number",
         "exceeds containing",
-        "ended prematurely",
+
         "invalid plane data",
         "AC EOB",
         "Error parsing NAL",
@@ -67,6 +67,8 @@ __attribute__((format(printf, 3, 0))) static void on_message(void *object, int l
     struct dn_listener *listener = listener_of(object);
     if (listener && tells_of_damage(text))
         listener->damaged = true;
+    if (listener && strstr(text, "ended prematurely"))
+        listener->cut = true;
     if (level <= AV_LOG_ERROR && !*complaint)
         memcpy(complaint, text, sizeof text);
 

@@ -35,6 +35,7 @@ struct dn_report {
 struct dn_listener {
     struct dn_report *report;
     atomic_bool damaged; /* it has logged damage that it may not otherwise own up to */
+    atomic_bool cut;     /* or that the file ends early */
 };
 
 /* Takes over FFmpeg's log for the process. */

@@ -198,6 +198,51 @@ static bool belongs(struct dn_writer *writer, const AVStream *stream, AVPacket *
     return end_us > writer->first_us;
 }
 
+/* Sound in MXF and DV has no times and must last as long as the picture, or the muxer leaves frames
+ * out. This adds silence, up to a time on the input's clock. */
+static enum dn_status pad_sound(struct dn_writer *writer, int index, int64_t until_us,
+                                struct dn_error *err)
+{
+    const AVCodecParameters *par = writer->input->demuxer->streams[index]->codecpar;
+    const int sample_bytes = av_get_bits_per_sample(par->codec_id) / 8 * par->ch_layout.nb_channels;
+    if (!(writer->plan->container->traits & DN_FIXED_RATE) || writer->written[index].place < 0 ||
+        par->codec_type != AVMEDIA_TYPE_AUDIO || !sample_bytes)
+        return DN_OK;
+    const AVRational base = {1, par->sample_rate};
+    const int64_t wanted = av_rescale_q(until_us - writer->first_us, AV_TIME_BASE_Q, base);
+    enum dn_status status = DN_OK;
+    for (int64_t had; !status && (had = writer->written[index].bytes / sample_bytes) < wanted;) {
+        AVPacket *silence = av_packet_alloc();
+        const int samples = (int)FFMIN(wanted - had, 1024);
+        if (silence && av_new_packet(silence, samples * sample_bytes) >= 0) {
+            memset(silence->data, 0, silence->size);
+            silence->pts = silence->dts = had;
+            silence->duration = samples;
+            status = put(writer, index, silence, base, err);
+        } else {
+            status = dn_fail_memory(err);
+        }
+        av_packet_free(&silence);
+    }
+    return status;
+}
+
+/* Pads the sound that has ended by then, or all of it once the picture is complete. */
+static enum dn_status pad_ended(struct dn_writer *writer, int64_t until_us, bool all,
+                                struct dn_error *err)
+{
+    for (int i = 0; i < writer->input->stream_count; i++) {
+        const AVStream *stream = writer->input->demuxer->streams[i];
+        const bool ended =
+            stream->duration > 0 && !av_fifo_can_read(writer->lanes[i].waiting) &&
+            av_compare_ts(av_sat_add64(FFMAX(stream->start_time, 0), stream->duration),
+                          stream->time_base, until_us - AV_TIME_BASE, AV_TIME_BASE_Q) < 0;
+        if ((all || ended) && pad_sound(writer, i, until_us, err))
+            return err->status;
+    }
+    return DN_OK;
+}
+
 static enum dn_status put_oldest(struct dn_writer *writer, int index, struct dn_error *err)
 {
     const AVStream *stream = writer->input->demuxer->streams[index];
@@ -212,8 +257,11 @@ static enum dn_status put_oldest(struct dn_writer *writer, int index, struct dn_
     if (packet->pts == AV_NOPTS_VALUE)
         packet->pts = packet->dts;
     if (belongs(writer, stream, packet)) {
+        const int64_t begin_us = av_rescale_q(packet->dts, stream->time_base, AV_TIME_BASE_Q);
+        if (!writer->written[index].packets && begin_us > writer->first_us + 1000)
+            status = pad_sound(writer, index, FFMIN(begin_us, writer->picture_us), err);
         rebase(writer, packet, stream);
-        status = put(writer, index, packet, stream->time_base, err);
+        status = status ? status : put(writer, index, packet, stream->time_base, err);
     }
     av_packet_free(&packet);
     return status;
@@ -313,7 +361,8 @@ static enum dn_status put_picture(struct dn_writer *writer, AVPacket *packet, st
         av_rescale_q(packet->dts, base, AV_TIME_BASE_Q) + counted * writer->first_us;
     if (!counted)
         rebase(writer, packet, video);
-    if (put_due(writer, writer->picture_us, err))
+    if (put_due(writer, writer->picture_us, err) ||
+        (counted && pad_ended(writer, writer->picture_us, false, err)))
         return err->status;
     return put(writer, video->index, packet, base, err);
 }
@@ -335,7 +384,12 @@ enum dn_status dn_writer_picture(void *context, AVPacket *packet, struct dn_erro
 enum dn_status dn_writer_finish(struct dn_writer *writer, struct dn_error *err)
 {
     if (writer->muxer) {
-        if (put_due(writer, INT64_MAX, err) || check(writer, av_write_trailer(writer->muxer), err))
+        const struct dn_encoder *encoder = &writer->plan->encoder;
+        const int64_t length_us =
+            av_rescale_q(encoder->sent, encoder->context->time_base, AV_TIME_BASE_Q);
+        if (put_due(writer, INT64_MAX, err) ||
+            pad_ended(writer, writer->first_us + length_us, true, err) ||
+            check(writer, av_write_trailer(writer->muxer), err))
             return err->status;
         writer->size = FFMAX(avio_size(writer->io), avio_tell(writer->io));
     }

@@ -30,17 +30,17 @@ json_t *dn_describe_plan(const struct dn_plan *plan)
         json_array_append_new(streams, describe_stream(plan, input->demuxer->streams[i]));
     char rate[32];
     snprintf(rate, sizeof rate, "%d/%d", picture->rate.num, picture->rate.den);
-    return json_pack(
-        "{s:o, s:i, s:i, s:s, s:s, s:s, s:s, s:s, s:s?, s:s, s:o}", "frames",
-        input->frames_total < 0 ? json_null() : json_integer(input->frames_total), "width",
-        picture->format.width, "height", picture->format.height, "frame_rate", rate, "scan",
-        !picture->interlaced ? "progressive"
-        : picture->top_first ? "tff"
-                             : "bff",
-        "container", DN_CONTAINER_NAME(plan->container), "decoder", input->decoder->name, "encoder",
-        dn_container_is_y4m(plan->container) ? "rawvideo" : target->codec->name, "profile",
-        target->profile ? dn_profile_names[target->profile] : NULL, "pixel_format",
-        av_get_pix_fmt_name(target->pixels), "streams", streams);
+    return json_pack("{s:o, s:i, s:i, s:s, s:s, s:s, s:s, s:s, s:s?, s:s, s:o}", "frames",
+                     input->frames_total < 0 ? json_null() : json_integer(input->frames_total),
+                     "width", picture->format.width, "height", picture->format.height, "frame_rate",
+                     rate, "scan",
+                     !picture->interlaced ? "progressive"
+                     : picture->top_first ? "tff"
+                                          : "bff",
+                     "container", DN_CONTAINER_NAME(plan->container), "decoder",
+                     input->decoder->name, "encoder", dn_target_name(target), "profile",
+                     target->profile ? dn_profile_names[target->profile] : NULL, "pixel_format",
+                     av_get_pix_fmt_name(target->pixels), "streams", streams);
 }
 
 json_t *dn_describe_warnings(const struct dn_report *report)

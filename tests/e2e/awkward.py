@@ -105,6 +105,8 @@ COMMANDS = {
     f" -vf interlace=tff:lowpass=off,{TAG_709} -c:v mpeg2video -pix_fmt yuv422p {FIELDS} -g 12"
     " -bf 2 -b:v 50M -minrate 50M -maxrate 50M -bufsize 17825792 -c:a pcm_s24le"
     " -timecode 09:59:30:00",
+    "prores.mxf": f"{SMALL_AV} -c:v prores -pix_fmt yuv422p10le -c:a pcm_s24le",
+    "short-sound.mov": f"{CLIP} -itsoffset 0.2 {tone(0.3)} {H264} -c:a pcm_s16le",
     # Everything that is not the picture
     "multi-audio.mp4": f"{CLIP} {tone(tracks=3)} {H264} -c:a:0 aac -c:a:1 ac3 -ac:a:1 6"
     " -c:a:2 aac -metadata:s:a:0 language=eng -metadata:s:a:1 language=deu"
@@ -126,6 +128,7 @@ COMMANDS = {
     "closed-captions.ts": "-r 25 -i @captions.h264 -c copy",
     # To be damaged, or with nothing to denoise
     "index-first.mp4": "-i @plain.mp4 -c copy -movflags faststart",
+    "live.mkv": f"{CLIP} {H264} -live 1",
     "mpeg2.ts": f"{CLIP} -c:v mpeg2video -q:v 3 -pix_fmt yuv420p",
     "plain.y4m": f"{SMALL} -pix_fmt yuv420p",
     "audio-with-cover.m4a": f"{TONE} -i @cover.jpg -map 0 -map 1 -c:v copy"

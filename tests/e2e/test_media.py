@@ -78,6 +78,7 @@ KEPT = {
     "prores-hq-timecode.mov": {"codec_tag_string": "apch"},
     "dnxhr-hqx.mxf": {"profile": "DNXHR HQX"},
     "xdcam-hd422.mxf": {"field_order": "tt", "bit_rate": "50000000"},
+    "prores.mxf": {},
     "multi-audio.mp4": {},
     "pcm-audio.mp4": {},
     "subtitles-fonts.mkv": {},
@@ -174,7 +175,7 @@ def test_bad_input_fails_with_its_code(library, tmp_path, name, code, words):
     [
         *((name, cut, "input_truncated") for name in ("film-rate.mkv", "b-frames.avi", "dvd.vob")),
         *((name, cut, "input_truncated") for name in ("dnxhr-hqx.mxf", "plain.y4m", "long.ts")),
-        ("fragmented.mp4", cut, "input_truncated"),
+        *((name, cut, "input_truncated") for name in ("fragmented.mp4", "live.mkv")),
         *((name, holed, "input_corrupt") for name in ("plain.mp4", "hdr10.mp4", "long.ts")),
         *((name, holed, "input_corrupt") for name in ("grey-16bit.mkv", "long.mkv")),
     ],
@@ -251,6 +252,14 @@ def test_other_codecs_and_containers(library, tmp_path, name, output, flags, wan
     assert abs(result.decode(green) - source.decode(green)).mean() < 10
     if name == "hdr10.mp4":
         assert "1234" in str([result.video, result.frames[0]])
+
+
+def test_mxf_gets_silence_where_the_sound_is_short(library, tmp_path):
+    succeed(library["short-sound.mov"], tmp_path / "a.mxf")
+    sound = np.frombuffer(ffmpeg("-i", tmp_path / "a.mxf", "-f", "s16le", "-"), "<i2")
+    heard = np.flatnonzero(sound)
+    assert len(sound) == 48000 and np.allclose(heard[[0, -1]], (9600, 24000), atol=50)
+    assert len(Media(tmp_path / "a.mxf").frames) == 25
 
 
 def test_captions_move_into_hevc(library, tmp_path):
