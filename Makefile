@@ -23,7 +23,7 @@ BUILD_PACKAGES := build-essential pkg-config libavformat-dev libavcodec-dev liba
     libswscale-dev libmicrohttpd-dev libjansson-dev libuv1-dev libsqlite3-dev libpq-dev \
     libcurl4-openssl-dev libinih-dev libsystemd-dev libgnutls28-dev
 DEMO_PACKAGES := $(BUILD_PACKAGES) ffmpeg curl jq
-TEST_PACKAGES := $(DEMO_PACKAGES) openssl python3-jsonschema check postgresql python3-pytest python3-numpy \
+TEST_PACKAGES := $(DEMO_PACKAGES) openssl python3-jsonschema check postgresql procps python3-pytest python3-numpy \
     chromium chromium-driver python3-selenium python3-pil
 LINT_PACKAGES := $(TEST_PACKAGES) clang-format clang-tidy shellcheck python3-venv
 
@@ -156,6 +156,12 @@ $(BUILD)/tests/main.o: tests/unit tests/kernel
 
 $(BUILD)/check: $(TEST_SOURCES:%.c=$(BUILD)/%.o) $(OBJECTS)
 	$(LINK) $(shell pkg-config --libs check)
+
+.PHONY: bench-queue
+bench-queue:
+	@.ci/install-packages $(DEMO_PACKAGES) postgresql wrk
+	@$(MAKE) $(PARALLEL) program $(BUILD)/store-bench
+	BUILD=$(BUILD) tests/bench/queue
 
 $(BUILD)/store-bench: $(BUILD)/tests/bench/store.o $(OBJECTS)
 	$(LINK)

@@ -56,12 +56,28 @@ void dn_arrival_note(struct dn_arrival *arrival, const struct dn_run *run, doubl
     *arrival = (struct dn_arrival){run, settle_seconds, dn_clock_seconds(), stamp_of(run)};
 }
 
+/* The first part of such a file fails its job, whereas that of a transport stream passes for a
+ * shorter clip. */
+static bool shows_a_cut(const char *path)
+{
+    static const char *const extensions[] = {".mp4", ".mov", ".m4v", ".mkv", ".webm", ".mxf",
+                                             ".avi", ".y4m", ".png", ".dpx", ".tif",  ".tiff"};
+    const char *extension = strrchr(path, '.');
+    for (size_t i = 0; extension && i < sizeof extensions / sizeof *extensions; i++) {
+        if (!strcasecmp(extension, extensions[i]))
+            return true;
+    }
+    return false;
+}
+
 /* A read lease is granted only on a file with no writer. It needs the file's owner or root, and a
  * local disk or a delegation, so a refusal says nothing. A sequence may yet gain files. */
-bool dn_arrival_closed(const struct dn_arrival *arrival)
+bool dn_arrival_whole(const struct dn_arrival *arrival)
 {
     int64_t files;
-    const int fd = arrival->run->spec->sequence ? -1 : open_newest(arrival->run, &files);
+    const struct dn_spec *spec = arrival->run->spec;
+    const int fd =
+        spec->sequence || !shows_a_cut(spec->input) ? -1 : open_newest(arrival->run, &files);
     if (fd < 0)
         return false;
     const bool closed = !fcntl(fd, F_SETLEASE, F_RDLCK);

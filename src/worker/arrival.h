@@ -19,8 +19,9 @@ struct dn_arrival {
 /* Notes what the input is like now. */
 void dn_arrival_note(struct dn_arrival *arrival, const struct dn_run *run, double settle_seconds);
 
-/* True if the kernel vouches that no process has the input open for writing. */
-bool dn_arrival_closed(const struct dn_arrival *arrival);
+/* True if an input that was read without error can be trusted to be all there: its format shows
+ * when it is cut short, and the kernel vouches that no process has it open for writing. */
+bool dn_arrival_whole(const struct dn_arrival *arrival);
 
 /* Sleeps until the input has been left alone for settle_seconds. Fails with DN_INPUT_CHANGED once
  * it differs from what was noted, or with DN_CANCELED; otherwise err is not touched. */

@@ -96,7 +96,7 @@ static enum dn_status run_job(struct dn_task *task, const struct dn_run *run,
     const enum dn_status status = dn_pipeline_run(run, outcome, err);
     if (status)
         return looks_cut_short(status) && dn_arrival_wait(&arrival, err) ? err->status : status;
-    if (!dn_arrival_closed(&arrival) && dn_arrival_wait(&arrival, err))
+    if (!dn_arrival_whole(&arrival) && dn_arrival_wait(&arrival, err))
         return err->status;
     return DN_OK;
 }

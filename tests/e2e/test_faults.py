@@ -158,18 +158,26 @@ def test_cancel_stops_a_running_job(node, media, fault):
     assert out.files == []
 
 
-@pytest.mark.parametrize("name", ["arriving.mkv", "arriving.y4m"])
-def test_an_input_that_is_still_being_copied_is_waited_for(node, media, name):
-    """Half a Matroska file fails; whole frames of y4m would pass for a shorter clip."""
-    options = () if name.endswith("y4m") else ("-c:v", "ffv1")
-    whole = make_clip(media / name, frames=20, options=options).read_bytes()
-    cut = whole.find(b"FRAME\n", len(whole) // 2) if name.endswith("y4m") else len(whole) // 2
+@pytest.mark.parametrize(
+    ("name", "codec", "boundary", "kept_open"),
+    [
+        ("arriving.mkv", "ffv1", b"", False),
+        ("arriving.y4m", "wrapped_avframe", b"FRAME\n", True),
+        ("arriving.ts", "mpeg2video", b"\x47\x41\x00", False),
+    ],
+)
+def test_an_input_still_being_copied_is_waited_for(node, media, name, codec, boundary, kept_open):
+    """Half a Matroska file fails, but whole frames of the others would pass for a shorter clip."""
+    whole = make_clip(media / name, frames=20, options=("-c:v", codec)).read_bytes()
+    cut = whole.index(boundary, len(whole) // 2)
     daemon = node("--settle-seconds", 3600, "--max-attempts", 1)
-    with (media / name).open("wb", buffering=0) as copy:
-        copy.write(whole[:cut])
+    assert outcome(daemon, daemon.submit("in.mkv", "whole.mkv", **QUICK)) == ("succeeded", 1)
+    (media / name).write_bytes(whole[:cut])
+    with (media / name).open("ab" if kept_open else "rb"):
         job = daemon.submit(name, "out.mkv", **QUICK)
         wait_for(lambda: daemon.job(job)["progress"]["phase"] == "waiting_for_input", "the wait")
-        copy.write(whole[cut:])
+        with (media / name).open("ab") as copy:
+            copy.write(whole[cut:])
     wait_for(lambda: daemon.job(job)["attempt"] == 2, "the change to be seen")
     assert daemon.job(job)["last_error"]["code"] == "input_changed"
     daemon.stop()
