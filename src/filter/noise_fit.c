@@ -259,8 +259,10 @@ float dn_noise_fit(const struct dn_samples *samples, struct dn_profile *profile)
         sum += bins[b].level * (float)bins[b].members;
         members += (float)bins[b].members;
     }
-    /* Coded noise is filtered hard. Where it is this faint, that would cost more than it gains. */
-    const float noticeable = fminf(fmaxf(sqrtf(sum / members) - 0.8f, 0), 1);
-    profile->coded = noticeable * fit_coded(bins, count, samples->frames);
+    /* Coded noise is filtered hard. Where it is faint that would cost more than it gains, and where
+     * it is strong the codec's own error is a small part of it. */
+    const float sigma = sqrtf(sum / members),
+                share = fminf(fmaxf(sigma - 0.8f, 0), 3 / fmaxf(sigma, 3));
+    profile->coded = share * fit_coded(bins, count, samples->frames);
     return sum / members;
 }

@@ -220,8 +220,22 @@ static void add_gradient(const struct patch *patch, const struct groups *g, cons
     }
 }
 
-double patch_gradient(struct patch *patch, const struct example *e, const struct dn_rule *rule,
-                      float gradient[DN_RULE_FLOATS])
+static void find_gradient(const struct patch *patch, const struct dn_rule *rule, int count,
+                          float gradient[DN_RULE_FLOATS])
+{
+    float numbers[DN_RULE_FLOATS], sizes[DN_MEMBERS][DN_RULE_FLOATS];
+    memcpy(numbers, rule, sizeof numbers);
+    for (int t = 0; t < DN_MEMBERS; t++)
+        nudge_sizes(t, patch->example->pilot->data, sizes[t]);
+    memset(gradient, 0, sizeof numbers);
+    for (int v = 0; v < VECTORS; v++)
+        add_gradient(patch, &patch->groups[v], numbers, sizes, gradient);
+    for (int i = 0; i < DN_RULE_FLOATS; i++)
+        gradient[i] /= (float)dn_max(count, 1);
+}
+
+double patch_error(struct patch *patch, const struct example *e, const struct dn_rule *rule,
+                   float gradient[DN_RULE_FLOATS])
 {
     patch->example = e;
     find_roots(&e->profile, &patch->roots);
@@ -230,17 +244,8 @@ double patch_gradient(struct patch *patch, const struct example *e, const struct
     int count = 0;
     for (int v = 0; v < VECTORS; v++)
         judge(patch, &patch->groups[v], &squares, &count);
-
-    float numbers[DN_RULE_FLOATS], sizes[DN_MEMBERS][DN_RULE_FLOATS];
-    memcpy(numbers, rule, sizeof numbers);
-    for (int t = 0; t < DN_MEMBERS; t++)
-        nudge_sizes(t, e->pilot->data, sizes[t]);
-    memset(gradient, 0, sizeof numbers);
-    for (int v = 0; v < VECTORS; v++)
-        add_gradient(patch, &patch->groups[v], numbers, sizes, gradient);
-    for (int i = 0; i < DN_RULE_FLOATS; i++)
-        gradient[i] /= (float)dn_max(count, 1);
-
+    if (gradient)
+        find_gradient(patch, rule, count, gradient);
     for (int i = 0; i < VECTORS * ROWS * 64; i++)
         memset(samples_of(patch, &patch->groups[i / 64 / ROWS], i / 64 % ROWS, i % 64), 0,
                8 * sizeof(struct sample));

@@ -14,8 +14,8 @@ struct patch *patch_new(struct dn_arena *arena, size_t frame_samples);
 void rule_scales(float scales[DN_RULE_FLOATS]);
 
 /* Denoises a random patch of the example and returns its mean squared error, or 0 if too little of
- * it was covered. gradient is of that error, in units of rule_scales. */
-double patch_gradient(struct patch *patch, const struct example *e, const struct dn_rule *rule,
-                      float gradient[DN_RULE_FLOATS]);
+ * it was covered. gradient, unless NULL, is of that error, in units of rule_scales. */
+double patch_error(struct patch *patch, const struct example *e, const struct dn_rule *rule,
+                   float gradient[DN_RULE_FLOATS]);
 
 #endif

@@ -12,7 +12,8 @@ enum {
     NUMBERS = 2 * DN_RULE_FLOATS
 };
 
-#define FIRST_RATE 0.004
+#define FIRST_RATE 0.003
+#define LEAST_ERROR 0.1 /* about that of rounding to 8 bits */
 
 struct fit {
     struct dn_arena arena;
@@ -50,31 +51,50 @@ static void add_patch(struct fit *fit, const struct dn_rule_range *rules, struct
     struct dn_rule rule;
     dn_rule_between(rules, e->profile.coded, &rule);
     float gradient[DN_RULE_FLOATS];
-    const double error = patch_gradient(fit->patch, e, &rule, gradient);
+    const double error = patch_error(fit->patch, e, &rule, gradient);
     if (!error)
         return;
     /* Dividing by the clip's error makes it the gradient of PSNR. Freak patches are reined in. */
     e->error = e->error ? 0.85 * e->error + 0.15 * error : error;
     double length = 0;
     for (int i = 0; i < DN_RULE_FLOATS; i++)
-        length += pow(gradient[i] / (e->error + 0.1), 2);
+        length += pow(gradient[i] / (e->error + LEAST_ERROR), 2);
     length = sqrt(length);
     d->usual_length = d->usual_length ? 0.99 * d->usual_length + 0.01 * length : length;
-    const double scale = fmin(1, 8 * d->usual_length / length) / (e->error + 0.1);
+    const double scale = fmin(1, 8 * d->usual_length / length) / (e->error + LEAST_ERROR);
     for (int i = 0; i < DN_RULE_FLOATS; i++) {
         d->gradient[i] += (1 - e->profile.coded) * scale * gradient[i];
         d->gradient[DN_RULE_FLOATS + i] += e->profile.coded * scale * gradient[i];
     }
 }
 
+/* Over the same patches each time. */
+static double mean_psnr(struct fit *fit, const struct dn_rule_range *rules)
+{
+    double sum = 0, count = 0;
+    srand48(1);
+    for (int n = 0; n < 3 * fit->count; n++) {
+        const struct example *e = &fit->examples[n % fit->count];
+        struct dn_rule rule;
+        dn_rule_between(rules, e->profile.coded, &rule);
+        const double error = patch_error(fit->patch, e, &rule, NULL);
+        sum += error ? 10 * log10(255 * 255 / (error + LEAST_ERROR)) : 0;
+        count += error > 0;
+    }
+    return sum / count;
+}
+
 static void fit_stage(struct fit *fit, int stage)
 {
+    const double before = mean_psnr(fit, &fit->rules[stage]);
     struct descent descent = {0};
     for (int n = 1; n <= fit->patches; n++) {
         add_patch(fit, &fit->rules[stage], &descent);
         if (n % BATCH == 0)
             take_step(&descent, FIRST_RATE * (1 - (double)n / fit->patches), &fit->rules[stage]);
     }
+    fprintf(stderr, "Stage %d: from %.3f dB to %.3f\n", stage + 1, before,
+            mean_psnr(fit, &fit->rules[stage]));
 }
 
 static void print_rule(const float *numbers)
