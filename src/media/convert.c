@@ -93,7 +93,7 @@ static void repack_row(const struct repacking *job, int c, int y, int width)
                          (c == 0 && (is_full_range(job->from) || in_peak == 1));
     const float gain = (float)(peak + !stretch) / (float)(in_peak + !stretch);
     const uint16_t *from = opaque ? NULL : plain_row(job->from, c, y);
-    uint16_t *to = plain_row(job->to, c, y), run[RUN_PX];
+    uint16_t *to = plain_row(job->to, c, y), run[RUN_PX] = {0};
     for (int x = 0; x < width; x += RUN_PX) {
         const int count = FFMIN(RUN_PX, width - x);
         for (int i = 0; opaque && i < count; i++)

@@ -49,7 +49,9 @@ static bool tells_of_damage(const char *line)
 
 static struct dn_listener *listener_of(void *object)
 {
-    const AVClass *class = object ? *(const AVClass **)object : NULL;
+    if (!object)
+        return NULL;
+    const AVClass *class = *(const AVClass **)object;
     if (class == avcodec_get_class())
         return ((AVCodecContext *)object)->opaque;
     return class == avformat_get_class() ? ((AVFormatContext *)object)->opaque : NULL;

@@ -8,6 +8,7 @@
 #include <libavutil/intreadwrite.h>
 
 #include "media/io.h"
+#include "media/tags.h"
 
 enum {
     PNG_HEAD_BYTES = 8 + 25, /* the signature and IHDR */
@@ -128,8 +129,7 @@ static void warn_of_tags(const struct dn_input *input)
         "XResolution,YResolution,ResolutionUnit";
     const AVFrame *first = input->picture.first;
     char keys[300] = "";
-    for (const AVDictionaryEntry *tag = NULL;
-         (tag = av_dict_get(first->metadata, "", tag, AV_DICT_IGNORE_SUFFIX));)
+    for (const AVDictionaryEntry *tag = NULL; (tag = dn_tag_next(first->metadata, tag));)
         if (!av_match_name(tag->key, of_coding))
             av_strlcatf(keys, sizeof keys, ", %s", tag->key);
     if (av_frame_get_side_data(first, AV_FRAME_DATA_ICC_PROFILE))
@@ -150,7 +150,7 @@ static enum dn_status write_file(const struct dn_plan *plan, int fd, int64_t ind
         status = dn_fail_memory(err);
     else if (input->is_still)
         status = dn_input_read_still(input, source_index(plan, index), source, err);
-    if (!status) {
+    if (!status && source) {
         if (!source->size || !merge(plan, io, source, packet)) {
             avio_write(io, packet->data, packet->size);
             warn_of_tags(input);

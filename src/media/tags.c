@@ -4,10 +4,6 @@
 #include <libavutil/avstring.h>
 #include <libavutil/timecode.h>
 
-#define EACH_TAG(tag, tags)                                                                        \
-    for (const AVDictionaryEntry *tag = NULL;                                                      \
-         ((tag) = av_dict_get(tags, "", tag, AV_DICT_IGNORE_SUFFIX));)
-
 bool dn_tag_is_renewed(const char *key)
 {
     static const char *const starts[] = {
@@ -41,8 +37,7 @@ bool dn_tag_is_renewed(const char *key)
 
 void dn_tags_copy(AVDictionary **to, const AVDictionary *from)
 {
-    EACH_TAG(tag, from)
-    {
+    for (const AVDictionaryEntry *tag = NULL; (tag = dn_tag_next(from, tag));) {
         /* FFmpeg 8 lists a date twice if a file has it in two places. */
         const char *last = strcmp(tag->key, "creation_time") ? NULL : strrchr(tag->value, ';');
         if (!dn_tag_is_renewed(tag->key))
@@ -148,8 +143,7 @@ bool dn_tags_need_keys(const AVDictionary *tags, bool mp4)
     static const char in_mp4[] = "album_artist,composer,grouping,lyrics,synopsis,show,episode_id,"
                                  "network,episode_sort,season_number,media_type,hd_video,track,"
                                  "disc,compilation,gapless_playback";
-    EACH_TAG(tag, tags)
-    {
+    for (const AVDictionaryEntry *tag = NULL; (tag = dn_tag_next(tags, tag));) {
         char key[64];
         av_strlcpy(key, tag->key, sizeof key);
         char *language = strrchr(key, '-');

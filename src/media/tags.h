@@ -4,6 +4,13 @@
 
 #include "media/container.h"
 
+/* The tag after previous, or the first for NULL. */
+static inline const AVDictionaryEntry *dn_tag_next(const AVDictionary *tags,
+                                                   const AVDictionaryEntry *previous)
+{
+    return av_dict_get(tags, "", previous, AV_DICT_IGNORE_SUFFIX);
+}
+
 /* Whether the tag tells of the file's making, so that a new file has its own or none. */
 bool dn_tag_is_renewed(const char *key);
 

@@ -124,8 +124,7 @@ static void note(char *list, bool lost, const char *what)
 static void note_tags(char *list, const AVDictionary *from, const AVDictionary *to,
                       const char *only)
 {
-    for (const AVDictionaryEntry *tag = NULL;
-         (tag = av_dict_get(from, "", tag, AV_DICT_IGNORE_SUFFIX));) {
+    for (const AVDictionaryEntry *tag = NULL; (tag = dn_tag_next(from, tag));) {
         char what[80];
         snprintf(what, sizeof what, "the tag %s", tag->key);
         const bool matters =

@@ -18,8 +18,8 @@ enum dn_status dn_writer_open(struct dn_writer **out, const struct dn_plan *plan
 void dn_writer_close(struct dn_writer *writer);
 
 /* Both are a dn_packet_fn with the writer as context, and they may run on different threads. */
-enum dn_status dn_writer_copy(void *writer, AVPacket *packet, struct dn_error *err);
-enum dn_status dn_writer_picture(void *writer, AVPacket *packet, struct dn_error *err);
+enum dn_status dn_writer_copy(void *context, AVPacket *packet, struct dn_error *err);
+enum dn_status dn_writer_picture(void *context, AVPacket *packet, struct dn_error *err);
 
 /* Writes what is left, and the index, and syncs. */
 enum dn_status dn_writer_finish(struct dn_writer *writer, struct dn_error *err);
