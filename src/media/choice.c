@@ -60,11 +60,16 @@ static enum AVPixelFormat nearest_format(const struct dn_target *target, enum AV
     enum AVPixelFormat list[MAX_FORMATS], alike = AV_PIX_FMT_NONE, best = AV_PIX_FMT_NONE;
     const enum AVPixelFormat *format = formats_of(target, dn_pixels_depth(wanted), list);
     const bool new_jpeg = target->codec->id == AV_CODEC_ID_MJPEG && !target->same_codec;
+    /* These play almost nowhere in RGB, so it is for a source that is so already, or on request. */
+    const bool shun_rgb = !target->same_codec && !strcmp(target->encode->pixel_format, "source") &&
+                          av_match_name(avcodec_get_name(target->codec->id), "h264,hevc,vp9,av1");
     if (!format)
         return wanted;
     for (; *format != AV_PIX_FMT_NONE; format++) {
         /* The yuvj formats would force a full range, which only JPEG is sure to want. */
         if (*format != wanted && dn_pixels_are_jpeg(*format) != new_jpeg)
+            continue;
+        if (shun_rgb && dn_pixels_are_rgb(*format))
             continue;
         if (*format == wanted && dn_pixels_are_jpeg(wanted) >= new_jpeg)
             return wanted;
@@ -128,9 +133,7 @@ static bool try_codec(struct dn_plan *plan, enum AVCodecID id, enum loss allowed
     for (const struct dn_recipe *recipe = nvenc ? named : dn_recipe_next(id, NULL); recipe;
          recipe = nvenc ? NULL : dn_recipe_next(id, recipe)) {
         struct dn_target target;
-        /* H.264 in RGB plays almost nowhere, so it is only for a source that is so already. */
-        if (!aim(plan, id, recipe, &target) || loss_between(wanted, target.pixels) > allowed ||
-            (!strcmp(target.codec->name, "libx264rgb") && !target.same_codec))
+        if (!aim(plan, id, recipe, &target) || loss_between(wanted, target.pixels) > allowed)
             continue;
         dn_encoder_close(&plan->encoder);
         if (dn_encoder_open(&plan->encoder, &target, plan->setup.hardware, err))
@@ -165,11 +168,12 @@ static bool may_keep_codec(const struct dn_plan *plan)
     const struct dn_input *input = plan->setup.input;
     const enum AVCodecID id = input->decoder->id;
     /* Uncompressed pictures have no layout that containers agree on, and few players know the
-     * codecs of still images, or AVI's, in other containers. */
+     * codecs of still images, or QuickTime Animation, in other containers. */
     const bool same_family = dn_container_matches(plan->container, input);
     if (id == AV_CODEC_ID_RAWVIDEO)
         return same_family || !strcmp(plan->container->extensions, "nut");
-    return same_family || !input->is_still || id == AV_CODEC_ID_MJPEG;
+    return same_family ||
+           (id != AV_CODEC_ID_QTRLE && (!input->is_still || id == AV_CODEC_ID_MJPEG));
 }
 
 static bool choose_for_source(struct dn_plan *plan, struct dn_error *err)

@@ -12,6 +12,8 @@ from pathlib import Path
 
 REPO = Path(__file__).resolve().parents[2]
 PROGRAM = os.environ.get("DENOISED", str(REPO / "build" / "denoised"))
+LEAKS = f"suppressions={REPO}/tests/e2e/library-leaks.txt:print_suppressions=0"
+os.environ.setdefault("LSAN_OPTIONS", LEAKS)
 FINAL_STATES = ("succeeded", "failed", "canceled")
 
 
