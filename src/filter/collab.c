@@ -111,7 +111,7 @@ static void find_tracks(struct collab *c, int s, struct dn_span span)
     for (; stage->searched < span.first + span.count; stage->searched++) {
         const int64_t n = stage->searched;
         const struct dn_frame *frame = s ? &c->pilots[n % DN_MEMBERS] : &slot_of(c, n)->picture;
-        const float sigma = slot_of(c, n)->sigma[0] * (s ? 0.3f : 1);
+        const float sigma = dn_noise_for_motion(slot_of(c, n)->noise) * (s ? 0.4f : 1);
         dn_motion_add(stage->motion, n, &frame->plane[0], sigma, n > c->first);
     }
     const struct dn_field *tracks = c->tracks[span.origin % TRACK_RING];

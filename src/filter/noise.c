@@ -109,6 +109,11 @@ void dn_noise_set_white(struct dn_noise *noise, float sigma)
     }
 }
 
+float dn_noise_for_motion(const struct dn_noise *noise)
+{
+    return sqrtf(noise->variance[0]) * (1 + 0.6f * noise->plane[0].coded);
+}
+
 static void blend(float *values, const float *target, int count, float share)
 {
     for (int i = 0; i < count; i++)

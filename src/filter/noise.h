@@ -27,6 +27,9 @@ void dn_noise_measure(struct dn_noise_meter *meter, const struct dn_frame *frame
 /* White noise, the same at every brightness and in every plane. */
 void dn_noise_set_white(struct dn_noise *noise, float sigma);
 
+/* The sigma to give the motion search. Coded noise misleads it more than its strength would say. */
+float dn_noise_for_motion(const struct dn_noise *noise);
+
 /* Moves noise by a share of the way to target. */
 void dn_noise_blend(struct dn_noise *noise, const struct dn_noise *target, float share);
 

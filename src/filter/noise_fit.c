@@ -264,5 +264,8 @@ float dn_noise_fit(const struct dn_samples *samples, struct dn_profile *profile)
     const float sigma = sqrtf(sum / members),
                 share = fminf(fmaxf(sigma - 0.8f, 0), 3 / fmaxf(sigma, 3));
     profile->coded = share * fit_coded(bins, count, samples->frames);
+    /* A codec's error reaches fine frequencies that it leaves empty in the quietest samples. */
+    for (int i = 0; i < 64; i++)
+        profile->spectrum[i] += 0.15f * profile->coded;
     return sum / members;
 }

@@ -9,7 +9,7 @@ enum {
 };
 
 /* The variance of coefficient (u, v, t) of an orthonormal 8x8x8 DCT is spectrum[v * 8 + u] *
- * level[dn_level_of(brightness)], in 8-bit codes. spectrum averages 1. */
+ * level[dn_level_of(brightness)], in 8-bit codes. spectrum averages about 1. */
 struct dn_profile {
     float spectrum[64];
     float level[DN_LEVELS];

@@ -2,7 +2,6 @@
 #include "fit/example.h"
 
 #include <errno.h>
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -58,7 +57,7 @@ enum dn_status example_load(struct example *e, const char *clean, const char *no
         dn_noise_measure(meter, middle, DN_NOISE_FRAMES, 4, &noise);
         e->profile = noise.plane[0];
         for (int n = 0; n < FRAMES; n++)
-            dn_motion_add(motion, n, &e->noisy[n], sqrtf(noise.variance[0]), n > 0);
+            dn_motion_add(motion, n, &e->noisy[n], dn_noise_for_motion(&noise), n > 0);
         for (int n = 0; n < FRAMES; n++) {
             for (int k = 0; k < DN_MEMBERS; k++)
                 e->tracks[n][k] = dn_motion_new_field(motion, arena);
