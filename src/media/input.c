@@ -199,6 +199,9 @@ static enum dn_status find_streams(struct dn_input *input, struct dn_error *err)
         if (dn_input_is(input, "mov") &&
             demuxer->streams[i]->codecpar->codec_id == AV_CODEC_ID_H264)
             av_dict_set(&options[i], "skip_frame", "nointra", 0);
+        /* If no stream is to be copied, the probe's own frame tells it. */
+        if (dn_input_is(input, "mov") && input->setup.picture_only)
+            av_dict_set(&options[i], "codec_whitelist", "none", 0);
     }
     const int code = avformat_find_stream_info(demuxer, options);
     for (unsigned i = 0; i < count; i++)

@@ -200,12 +200,20 @@ static enum dn_status refuse_empty(const struct job *job, struct dn_error *err)
     return dn_blame(err, "/start");
 }
 
+static void rest(const struct job *job)
+{
+    const _Atomic double *until = job->run->rest_until;
+    while (until && dn_clock_seconds() < *until && !dn_report_stopped(&job->report))
+        usleep(5000);
+}
+
 static enum dn_status encode_all(struct job *job, struct dn_error *err)
 {
     dn_meter_enter(&job->meter, DN_PHASE_DENOISING, job->input.frames_total);
     for (bool done = false; !done;) {
         if (dn_source_next(job->source, job->frame, &done, err))
             return err->status;
+        rest(job);
         const double began = dn_clock_seconds();
         if (dn_encoder_send(&job->plan.encoder, done ? NULL : job->frame, write_picture, job, err))
             return dn_source_abandon(job->source, err);

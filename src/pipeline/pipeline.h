@@ -24,6 +24,8 @@ struct dn_run {
     struct dn_stream *stream;     /* not used by dn_pipeline_plan */
     int codec_threads;            /* this job's share of the cores; 0 for all */
     const atomic_bool *cancel;    /* once set, the run ends with DN_CANCELED within a second */
+    /* Optional: the job encodes nothing before this time, as dn_clock_seconds tells it. */
+    const _Atomic double *rest_until;
 
     /* Each may be NULL, and may be called from any thread. Progress comes some ten times a second.
      */

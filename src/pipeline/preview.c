@@ -112,7 +112,7 @@ static void close_input(struct preview *p)
 }
 
 /* Just before a multiple of GRID_CYCLE, so that the filter is in step with a whole job's. */
-static double lead_in_start(const struct preview *p, double frames)
+static double lead_in_start(const struct preview *p, int frames)
 {
     const struct dn_input *input = &p->input;
     const int64_t first = input->video->start_time;
@@ -122,7 +122,7 @@ static double lead_in_start(const struct preview *p, double frames)
     return cycles > 0 ? origin + (cycles * GRID_CYCLE - 0.25) / rate : 0;
 }
 
-static enum dn_status open_input(struct preview *p, double lead_in, double *duration,
+static enum dn_status open_input(struct preview *p, int lead_in, double *duration,
                                  struct dn_error *err)
 {
     const struct dn_input_setup reading = {.roots = p->run->roots,
@@ -167,7 +167,7 @@ static enum dn_status take_after(struct preview *p, struct dn_error *err)
 static enum dn_status find_frames(struct preview *p, double *duration, struct dn_error *err)
 {
     const AVFrame *after = p->pictures[AFTER].frame;
-    for (double lead_in = LEAD_IN_FRAMES; lead_in <= MAX_LEAD_IN_FRAMES; lead_in *= 2) {
+    for (int lead_in = LEAD_IN_FRAMES; lead_in <= MAX_LEAD_IN_FRAMES; lead_in *= 2) {
         if (open_input(p, lead_in, duration, err) || take_after(p, err))
             return err->status;
         const double end = after->buf[0] ? fmax(end_of(p, after), *duration) : *duration;

@@ -5,6 +5,7 @@
 #include <math.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "job/json.h"
 #include "job/preview.h"
 #include "pipeline/preview.h"
@@ -12,7 +13,8 @@
 #include "worker/arrival.h"
 
 enum {
-    LOG_LINES_MAX = 500
+    LOG_LINES_MAX = 500,
+    MOST_REST_SECONDS = 1
 };
 
 bool dn_worker_send(uv_mutex_t *send_mutex, json_t *json, const void *data, size_t size)
@@ -101,6 +103,17 @@ static enum dn_status run_job(struct dn_task *task, const struct dn_run *run,
     return DN_OK;
 }
 
+/* Someone is waiting, so the worker's jobs rest for a moment: even niced, their encoders share each
+ * core's units and caches with the preview's decoder. */
+static enum dn_status run_preview(struct dn_task *task, const struct dn_run *run,
+                                  struct dn_outcome *outcome, struct dn_error *err)
+{
+    *task->rest_until = dn_clock_seconds() + MOST_REST_SECONDS;
+    const enum dn_status status = dn_pipeline_preview(run, send_picture, outcome, err);
+    *task->rest_until = 0;
+    return status;
+}
+
 static enum dn_status run_task(struct dn_task *task, struct dn_outcome *outcome,
                                struct dn_error *err)
 {
@@ -113,15 +126,15 @@ static enum dn_status run_task(struct dn_task *task, struct dn_outcome *outcome,
         .stream = task->stream,
         .codec_threads = preview ? 0 : (int)dn_member_int(task->start, "codec_threads"),
         .cancel = &task->cancel,
+        .rest_until = task->rest_until,
         .on_progress = send_progress,
         .on_log = send_log,
         .context = task,
     };
     const json_t *request = json_object_get(task->start, "request");
     if (preview)
-        return dn_preview_from_json(&spec, request, err)
-                   ? err->status
-                   : dn_pipeline_preview(&run, send_picture, outcome, err);
+        return dn_preview_from_json(&spec, request, err) ? err->status
+                                                         : run_preview(task, &run, outcome, err);
     if (dn_spec_from_json(&spec, request, err))
         return err->status;
     return task->stream ? run_job(task, &run, outcome, err) : dn_pipeline_plan(&run, outcome, err);

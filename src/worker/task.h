@@ -14,6 +14,7 @@ struct dn_task {
     struct dn_stream *stream; /* NULL to plan */
     double settle_seconds;
     uv_mutex_t *send_mutex;
+    _Atomic double *rest_until; /* shared by the worker's tasks; as in struct dn_run */
     atomic_bool cancel;
     atomic_int log_lines;
 };

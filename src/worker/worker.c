@@ -36,6 +36,7 @@ struct worker {
     uv_cond_t wake;
     bool closing;
     uv_mutex_t send_mutex;
+    _Atomic double rest_until;
     int streams; /* for jobs; the slot before them is kept for previews */
     int thread_count;
     struct slot slots[DN_MAX_STREAMS + 1];
@@ -205,6 +206,7 @@ static enum dn_status open_worker(struct worker *worker, const struct dn_worker_
         slot->task.roots = roots;
         slot->task.settle_seconds = options->settle_seconds;
         slot->task.send_mutex = &worker->send_mutex;
+        slot->task.rest_until = &worker->rest_until;
         if (open_slot(slot, &device, err))
             return err->status;
     }

@@ -88,7 +88,7 @@ def main() -> None:
     sys.path.append(str(REPO / "tests" / "e2e"))
     harness, browser = map(importlib.import_module, ("harness", "browser"))
     images = Path(sys.argv[1]) if sys.argv[1:] else REPO / "api-docs" / "images"
-    with tempfile.TemporaryDirectory() as folder, browser.chromium() as driver:
+    with tempfile.TemporaryDirectory(prefix="media-") as folder, browser.chromium() as driver:
         media = Path(folder)
         make_clip(media / "lake.mp4")
         harness.denoised("preview", "lake.mp4", "--time", 2, cwd=media)
@@ -101,6 +101,7 @@ def main() -> None:
         try:
             daemon.start().wait(daemon.submit("lake.mp4", "lake-trial.mp4", duration=0.4))
             page = browser.Page(driver).open(daemon, width=1280)
+            driver.execute_cdp_cmd("Emulation.setScrollbarsHidden", {"hidden": True})
             page.fill("input", "lake.mp4")
             page.fill("time", "2")
             page.press("Preview")

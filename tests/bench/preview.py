@@ -15,9 +15,9 @@ from typing import Any
 sys.path.append(str(Path(__file__).resolve().parents[1] / "e2e"))
 harness = importlib.import_module("harness")
 
-# With a key frame every 250 frames, the last of these has the most to decode.
-TIMES = (1, 3, 5, 7, 9.6)
-COMPARED = 5
+# The clip's one key frame is its first, so the later a frame is, the more there is to decode.
+TIMES = (1, 2, 4, 7, 9.6)
+COMPARED = 2
 
 
 def ffmpeg(*words: str | Path) -> str:
@@ -27,8 +27,8 @@ def ffmpeg(*words: str | Path) -> str:
 
 def make_clips(media: Path) -> None:
     source = "testsrc2=size=1920x1080:rate=25:duration=10,noise=alls=10:allf=t"
-    codec = ["-c:v", "libx264", "-preset", "superfast", "-b:v", "25M", "-sc_threshold", "0"]
-    ffmpeg("-f", "lavfi", "-i", source, *codec, media / "in.mp4")
+    codec = "-c:v libx264 -preset veryfast -b:v 25M -maxrate 25M -bufsize 6250k -sc_threshold 0"
+    ffmpeg("-f", "lavfi", "-i", source, *codec.split(), media / "in.mp4")
     ffmpeg("-stream_loop", "9", "-i", media / "in.mp4", "-c", "copy", media / "long.mp4")
 
 

@@ -93,6 +93,17 @@ START_TEST(knn_follows_its_definition)
     }
 }
 
+/* A GPU's strips are long only when there are more rows than it has room for at once. */
+START_TEST(knn_follows_its_definition_in_a_tall_picture)
+{
+    const struct dn_format format = {3, 12001, 8, 3, 0, 0, _i};
+    struct clip input = noisy_clip(format, 1, 9, _i);
+    check_every_stream("algorithm=knn noise=0.12 chroma_noise=0.2", &input,
+                       (struct clip[]){oracle_knn(&input, &knn_recipes[1], 1 - NEAR_TIE),
+                                       oracle_knn(&input, &knn_recipes[1], 1 + NEAR_TIE)});
+    clip_free(&input);
+}
+
 /* Replaces the oracle's decisions with the colours that stand for them. */
 static struct clip painted(struct clip decisions)
 {
@@ -240,6 +251,7 @@ DN_SUITE(quick)
     Suite *suite = suite_create("quick");
     TCase *tests = tcase_create("quick");
     tcase_add_loop_test(tests, knn_follows_its_definition, 0, COUNT(formats));
+    tcase_add_loop_test(tests, knn_follows_its_definition_in_a_tall_picture, 0, 2);
     tcase_add_loop_test(tests, knn_paints_smooth_areas_red_and_edges_blue, 0, COUNT(formats));
     tcase_add_loop_test(tests, nr3d_follows_its_definition, 0, COUNT(formats));
     tcase_add_loop_test(tests, no_noise_changes_nothing, 0, COUNT(algorithms));

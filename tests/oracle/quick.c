@@ -28,8 +28,9 @@ static struct picture read_picture(const struct clip *clip, int n, int first)
     const int planes = planes_with(&clip->format, first), area = plane->width * plane->height;
     const struct picture picture = {first, planes, plane->width, plane->height,
                                     calloc((size_t)planes * area, sizeof(double))};
-    for (int i = 0; i < planes * area; i++)
-        picture.value[i] = plane[i / area].data[i % area] / (double)dn_format_peak(&clip->format);
+    for (int c = 0; c < planes; c++)
+        for (int i = 0; i < area; i++)
+            picture.value[c * area + i] = plane[c].data[i] / (double)dn_format_peak(&clip->format);
     return picture;
 }
 

@@ -1,11 +1,12 @@
 // Asks for previews, one at a time, and always ends on the latest settings.
 
 import * as api from "./api.js";
-import { byId, warning } from "./dom.js";
+import { byId, setText, warning } from "./dom.js";
 import { Viewer } from "./viewer.js";
 import * as words from "./words.js";
 
 const POLL_MS = 80;
+const PATIENCE = { queued: "Waiting for a device…", running: "Denoising the frame…" };
 
 const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
@@ -44,6 +45,7 @@ export class Previewer {
   fail(error) {
     this.form.refuse(error);
     this.shown &&= { input: this.shown.input };
+    setText(byId("hint"), error.message);
     byId("stage").classList.add("stale");
   }
 
@@ -52,6 +54,7 @@ export class Previewer {
     const path = `v1/jobs/${job.id}`;
     while (!job.finished_at) {
       await sleep(POLL_MS);
+      if (!this.shown) setText(byId("hint"), PATIENCE[job.state]);
       job = await (this.wanted ? api.post(`${path}/cancel`) : api.get(path));
     }
     try {
