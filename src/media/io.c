@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <poll.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
@@ -17,7 +16,7 @@ enum {
     WRITE_BACK_BYTES = 32 << 20,
     POLL_MS = 100,
     LEAST_PART_BYTES = 256 << 10,
-    MAX_PARTS = 6,
+    MAX_PARTS = 3,
 };
 
 struct file {
@@ -26,57 +25,37 @@ struct file {
     int64_t position, unsynced_bytes;
     int error;
     struct dn_report *report;
-    struct dn_pool *pool; /* NULL unless large reads and writes are shared out */
+    struct dn_pool *pool; /* NULL unless large reads are shared out */
     int threads;
 };
 
 struct spread {
     const struct file *file;
-    uint8_t *data, *mapped;
+    uint8_t *data;
     int64_t size;
     int parts;
     atomic_bool *failed;
 };
 
-static void move_part(const void *context, int part, int thread)
+static void read_part(const void *context, int part, int thread)
 {
     (void)thread;
     const struct spread *spread = context;
     const int64_t at = spread->size * part / spread->parts,
-                  size = spread->size * (part + 1) / spread->parts - at,
-                  position = spread->file->position + at, lead = position % getpagesize();
-    if (!spread->mapped) {
-        if (pread(spread->file->fd, spread->data + at, size, position) != size)
-            *spread->failed = true;
-    } else if (madvise(spread->mapped + at - lead, size + lead, MADV_POPULATE_WRITE)) {
-        *spread->failed = true; /* where the copy would have died of a full disk */
-    } else {
-        memcpy(spread->mapped + at, spread->data + at, size);
-    }
+                  size = spread->size * (part + 1) / spread->parts - at;
+    if (pread(spread->file->fd, spread->data + at, size, spread->file->position + at) != size)
+        *spread->failed = true;
 }
 
-/* False if the block was not moved whole, and the plain way must be taken. Writes go through a
- * mapping, because pwrite locks the file. */
-static bool spread_block(struct file *file, const uint8_t *data, int size, bool write)
+/* False if the block was not read whole, and the plain way must be taken. */
+static bool read_in_parts(struct file *file, uint8_t *data, int size)
 {
     atomic_bool failed = false;
-    struct spread spread = {
-        file, (uint8_t *)data, NULL, size, FFMIN(size / LEAST_PART_BYTES, file->threads), &failed};
-    if (spread.parts < 3 || dn_report_stopped(file->report))
+    const struct spread spread = {file, data, size, FFMIN(size / LEAST_PART_BYTES, file->threads),
+                                  &failed};
+    if (spread.parts < 2 || dn_report_stopped(file->report))
         return false;
-    const int64_t lead = file->position % getpagesize();
-    if (write) {
-        if (ftruncate(file->fd, file->position + size))
-            return false;
-        spread.mapped = mmap(NULL, lead + size, PROT_READ | PROT_WRITE, MAP_SHARED, file->fd,
-                             file->position - lead);
-        if (spread.mapped == MAP_FAILED)
-            return false;
-        spread.mapped += lead;
-    }
-    dn_pool_run(file->pool, spread.parts, move_part, &spread);
-    if (write)
-        munmap(spread.mapped - lead, lead + size);
+    dn_pool_run(file->pool, spread.parts, read_part, &spread);
     file->position += failed ? 0 : size;
     file->report->work++;
     return !failed;
@@ -108,7 +87,7 @@ static bool advance(struct file *file, ssize_t count)
 static int read_some(void *opaque, uint8_t *data, int size)
 {
     struct file *file = opaque;
-    if (spread_block(file, data, size, false))
+    if (read_in_parts(file, data, size))
         return size;
     while (may_go_on(file, POLLIN)) {
         const ssize_t count = file->is_pipe ? read(file->fd, data, size)
@@ -134,7 +113,7 @@ static void start_write_back(struct file *file, int written)
 static int write_all(void *opaque, dn_written_byte *data, int size)
 {
     struct file *file = opaque;
-    if (file->fd < 0 || spread_block(file, data, size, true))
+    if (file->fd < 0)
         return size;
     for (const int64_t start = file->position; file->position < start + size;) {
         const int64_t done = file->position - start;
@@ -182,14 +161,20 @@ AVIOContext *dn_io_open(int fd, bool write, struct dn_report *report)
     return NULL;
 }
 
+bool dn_io_is_in_memory(const AVIOContext *io)
+{
+    const struct file *file = io->opaque;
+    struct statfs system;
+    return !file->is_pipe && !fstatfs(file->fd, &system) && system.f_type == TMPFS_MAGIC;
+}
+
 void dn_io_spread(AVIOContext *io, int threads)
 {
     struct file *file = io->opaque;
-    struct statfs system;
     struct dn_error ignored;
-    threads = FFMIN(threads / 2, MAX_PARTS);
-    if (threads >= 3 && !file->is_pipe && !file->pool && !fstatfs(file->fd, &system) &&
-        system.f_type == TMPFS_MAGIC && !dn_pool_open(&file->pool, threads, &ignored))
+    threads = FFMIN(threads / 4, MAX_PARTS);
+    if (threads > 1 && !file->pool && dn_io_is_in_memory(io) &&
+        !dn_pool_open(&file->pool, threads, &ignored))
         file->threads = threads;
 }
 

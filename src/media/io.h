@@ -10,8 +10,11 @@
 AVIOContext *dn_io_open(int fd, bool write, struct dn_report *report);
 void dn_io_close(AVIOContext **io);
 
-/* On a RAM disk one core's copying sets the pace of raw video, so this shares each large read, or
- * write at the file's end, among some of the job's threads. */
+/* Whether the file is on a RAM disk. */
+bool dn_io_is_in_memory(const AVIOContext *io);
+
+/* There one core's copying sets the pace of raw video, so this shares each large read among some of
+ * the job's threads. */
 void dn_io_spread(AVIOContext *io, int threads);
 
 /* A second context that reads the same file. */

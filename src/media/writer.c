@@ -28,6 +28,7 @@ struct dn_writer {
     int fd;
     AVIOContext *io;
     AVFormatContext *muxer;
+    struct dn_y4m_writer *y4m;
 
     pthread_mutex_t lock;
     bool started;
@@ -61,8 +62,9 @@ enum dn_status dn_writer_open(struct dn_writer **out, const struct dn_plan *plan
     }
     if (!writer->io)
         return dn_fail_memory(err);
-    if (dn_container_is_y4m(plan->container))
-        dn_io_spread(writer->io, plan->setup.threads);
+    if (dn_container_is_y4m(plan->container) &&
+        !(writer->y4m = dn_y4m_open(writer->io, fd, plan->setup.threads)))
+        return dn_fail_memory(err);
     return DN_OK;
 }
 
@@ -75,6 +77,7 @@ void dn_writer_close(struct dn_writer *writer)
             av_packet_free(&packet);
         av_fifo_freep2(&lane->waiting);
     }
+    dn_y4m_close(&writer->y4m);
     avformat_free_context(writer->muxer);
     dn_io_close(&writer->io);
     av_free(writer);
@@ -349,11 +352,11 @@ static enum dn_status put_picture(struct dn_writer *writer, AVPacket *packet, st
     if ((!writer->started && start(writer, encoder->first_time, err)) ||
         (!written->packets && put_covers(writer, err)))
         return err->status;
-    if (dn_container_is_y4m(writer->plan->container)) {
+    if (writer->y4m) {
         written->packets++;
-        written->bytes += dn_y4m_write(writer->io, (const AVFrame *)packet->data);
-        av_packet_unref(packet);
-        return check(writer, 0, err);
+        return dn_y4m_write(writer->y4m, (const AVFrame *)packet->data, err)
+                   ? err->status
+                   : check(writer, 0, err);
     }
     const bool counted = writer->plan->container->traits & DN_FIXED_RATE;
     const AVRational base = counted ? encoder->context->time_base : video->time_base;
@@ -383,6 +386,7 @@ enum dn_status dn_writer_picture(void *context, AVPacket *packet, struct dn_erro
 
 enum dn_status dn_writer_finish(struct dn_writer *writer, struct dn_error *err)
 {
+    dn_y4m_close(&writer->y4m);
     if (writer->muxer) {
         const struct dn_encoder *encoder = &writer->plan->encoder;
         const int64_t length_us =

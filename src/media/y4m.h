@@ -4,7 +4,16 @@
 
 #include "media/pixels.h"
 
-/* Returns how many bytes that takes. An error stays in io. */
-int64_t dn_y4m_write(AVIOContext *io, const AVFrame *frame);
+struct dn_y4m_writer;
+
+/* io writes to fd, and gets the header before the first frame. NULL when there is no memory. */
+struct dn_y4m_writer *dn_y4m_open(AVIOContext *io, int fd, int threads);
+
+/* Waits for the frames still being copied. */
+void dn_y4m_close(struct dn_y4m_writer **writer);
+
+/* May keep a reference to the frame. An error can also stay in io. */
+enum dn_status dn_y4m_write(struct dn_y4m_writer *writer, const AVFrame *frame,
+                            struct dn_error *err);
 
 #endif

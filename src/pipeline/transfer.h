@@ -4,7 +4,7 @@
 #define DN_PIPELINE_TRANSFER_H
 
 #include "media/pixels.h"
-#include "pipeline/queue.h"
+#include "media/queue.h"
 
 enum {
     DN_UPLOAD_SLOTS = 3,

@@ -38,7 +38,7 @@ class Source:
 
 
 X264, X265 = "-c:v libx264 -crf 16", "-c:v libx265 -crf 18 -x265-params log-level=none"
-FAST_X264 = "-c:v libx264 -preset veryfast -b:v {0}M -maxrate {0}M -bufsize {1}k"
+FAST_X264 = "-c:v libx264 -preset veryfast -threads 4 -b:v {0}M -maxrate {0}M -bufsize {1}k"
 FAST_X265 = FAST_X264.replace("x264 -preset veryfast", "x265 -preset ultrafast")
 FAST_X265 += " -x265-params log-level=none"
 PRORES = "-c:v prores_ks -profile:v hq"
@@ -46,6 +46,7 @@ FFV1 = "-c:v ffv1 -level 3 -g 1 -slicecrc 1 -slices"
 
 H264_480 = Source("h264-480p.mp4", "854x480", "yuv420p", FAST_X264.format(5, 1250), X264)
 H264_1080 = Source("h264-1080p.mp4", "1920x1080", "yuv420p", FAST_X264.format(25, 6250), X264)
+H264_HEAVY = Source("h264-1080p-60M.mp4", "1920x1080", "yuv420p", FAST_X264.format(60, 15000), X264)
 H264_4K = Source("h264-4k10.mp4", "3840x2160", "yuv420p10le", FAST_X264.format(100, 25000), X264)
 HEVC_1080 = Source("hevc-1080p.mp4", "1920x1080", "yuv420p", FAST_X265.format(15, 3750), X265)
 HEVC_4K = Source("hevc-4k10.mp4", "3840x2160", "yuv420p10le", FAST_X265.format(60, 15000), X265)
@@ -84,6 +85,7 @@ ROWS = [
     Row(H264_1080, 25, label="short"),
     Row(H264_1080, 25, speed="veryfast", label="short"),
     Row(H264_1080, 75, speed="veryfast", jobs=8, peer="serial", label="eight"),
+    Row(H264_HEAVY, 150),
     Row(H264_480, 500),
     Row(H264_4K, 50),
     Row(HEVC_1080, 100),

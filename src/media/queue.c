@@ -1,5 +1,5 @@
 /* A ring under one lock. */
-#include "pipeline/queue.h"
+#include "media/queue.h"
 
 bool dn_frame_queue_init(struct dn_frame_queue *queue)
 {

@@ -1,6 +1,6 @@
 /* A short queue of frames from one thread to another. */
-#ifndef DN_PIPELINE_QUEUE_H
-#define DN_PIPELINE_QUEUE_H
+#ifndef DN_MEDIA_QUEUE_H
+#define DN_MEDIA_QUEUE_H
 
 #include <pthread.h>
 
