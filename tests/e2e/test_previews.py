@@ -168,8 +168,8 @@ def test_the_frame_is_the_one_showing_at_that_time(tmp_path, name):
         (),
         ("--sigma", "16"),
         ("--algorithm", "3dnr"),
-        ("--algorithm", "nlmeans", "--temporal-radius", "3", "--scan", "tff"),
-        ("--algorithm", "nlmeans", "--reference", "guide.mkv"),
+        ("--algorithm", "nlmeans", "--temporal-radius", "2", "--scan", "tff", "--sigma", "16"),
+        ("--algorithm", "nlmeans", "--reference", "guide.mkv", "--sigma", "16"),
     ],
     ids=" ".join,
 )
@@ -177,7 +177,8 @@ def test_the_frame_is_as_a_whole_job_makes_it(tmp_path, flags):
     clip = tmp_path / "in.mkv"
     # Heavy noise shows any block that is out of place, but so small a picture measures it roughly.
     amount = 30 if "--sigma" in flags else 12
-    source = f"testsrc2=192x128:duration=1.8,noise=alls={amount}:allf=t"
+    scenes = "smptebars=192x128:duration=0.12[a];testsrc2=192x128:duration=1.7[b];[a][b]concat"
+    source = f"{scenes},noise=alls={amount}:allf=t"
     ffmpeg("-f", "lavfi", "-i", source, "-c:v", "ffv1", clip)
     ffmpeg("-i", clip, "-vf", "gblur", "-c:v", "ffv1", tmp_path / "guide.mkv")
     denoised("run", clip, "whole.mkv", *flags, cwd=tmp_path)
