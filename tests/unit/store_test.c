@@ -256,12 +256,17 @@ START_TEST(retention_keeps_failures_longer_and_spares_unfinished_jobs)
     settle(claim(), DN_JOB_FAILED);
     settle(claim(), DN_JOB_SUCCEEDED);
     claim();
+    const char *preview = submit((struct dn_submission){.kind = DN_KIND_PREVIEW});
+    const struct dn_claim for_preview = {"home-a", "a", HOUR_MS, DN_KIND_PREVIEW};
+    settle(lease_of(ASK(dn_store_claim, &for_preview)), DN_JOB_SUCCEEDED);
     struct dn_retention retention = {-HOUR_MS, HOUR_MS, HOUR_MS};
     assert_status(ASK(dn_store_prune, &retention), DN_OK);
     assert_status(ASK(dn_store_get, succeeded), DN_JOB_NOT_FOUND);
     assert_status(ASK(dn_store_get, failed), DN_OK);
-    retention.keep_failed_ms = -HOUR_MS;
+    assert_status(ASK(dn_store_get, preview), DN_OK);
+    retention.keep_failed_ms = retention.keep_previews_ms = -HOUR_MS;
     ASK(dn_store_prune, &retention);
+    assert_status(ASK(dn_store_get, preview), DN_JOB_NOT_FOUND);
     assert_status(ASK(dn_store_get, failed), DN_JOB_NOT_FOUND);
     assert_status(ASK(dn_store_get, running), DN_OK);
 }
