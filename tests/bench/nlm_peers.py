@@ -116,12 +116,14 @@ def main() -> None:
             lambda: [opencv([picture], cv2.NORM_L2) for picture in pictures],
         )
         make_clip(args.clip, long, NLMEANS_FRAMES)
+        matched = ("--temporal-radius", 0, "--h", LUMA_H)
+        theirs = f"nlmeans=p=9:r=5:s={LUMA_H * 9 / 10}"
         compare(
             "nlmeans beside FFmpeg",
             NLMEANS_FRAMES,
             args.rounds,
-            partial(denoised, long, "-", "--algorithm", "nlmeans", "--temporal-radius", 0),
-            partial(run, *FFMPEG, "-i", long, "-vf", "nlmeans=p=9:r=5", "-f", "yuv4mpegpipe", "-"),
+            partial(denoised, long, "-", "--algorithm", "nlmeans", *matched),
+            partial(run, *FFMPEG, "-i", long, "-vf", theirs, "-f", "yuv4mpegpipe", "-"),
         )
 
 
