@@ -18,7 +18,8 @@ enum dn_nlm_metric {
 };
 
 /* Every pixel of frame centre is compared with all others within search_radius in all frames. A
- * patch's distance is the sum of whole numbers, so no order of summing can change it. */
+ * patch's distance is the sum of its pixels' distances, which are whole so that sums can be exact.
+ */
 struct dn_nlm_search {
     int width, height, stride_px;
     int peak, guide_peak;
@@ -65,9 +66,11 @@ struct dn_fastnlm_args {
 /* Where a read lands along a side of length samples: nlmeans clamps, and fastnlm mirrors. */
 DN_INLINE int dn_nlm_border(int index, int length, bool mirror)
 {
+    if (!mirror)
+        return dn_clamp(index, 0, length - 1);
     const int period = dn_max(2 * (length - 1), 1);
     const int folded = (int)((unsigned)dn_abs(index) % (unsigned)period);
-    return mirror ? dn_min(folded, period - folded) : dn_clamp(index, 0, length - 1);
+    return dn_min(folded, period - folded);
 }
 
 /* DN_NLM_WHOLE plus the distance between two pixels of scaled codes. */
