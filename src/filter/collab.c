@@ -64,6 +64,7 @@ static void open_stage(struct collab *c, const struct plan *plan, int s)
     stage->step = plan->step[s];
     stage->rules = &dn_collab_rules[s];
     struct dn_motion_setup motion = dn_motion_usual(&setup->format, DN_MEMBERS);
+    motion.hurried = plan->stages == 1;
     if (s) {
         motion.depth = 16;
         motion.block = 12;

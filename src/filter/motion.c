@@ -118,9 +118,11 @@ void dn_motion_add(struct dn_motion *m, int64_t number, const struct dn_plane *p
         return;
     const struct frame *before = frame_of(m, number - 1);
     for (int n = m->levels - 1; n >= 0; n--)
-        match(m, before, now, n, n == m->levels - 1 ? NULL : m->found[n + 1], m->found[n]);
+        match(m, before, now, n, n == m->levels - 1 ? NULL : m->found[n + 1],
+              n || !m->setup.hurried ? m->found[n] : now->links);
     /* Once more at full size, so that good vectors spread to their neighbours. */
-    match(m, before, now, 0, m->found[0], now->links);
+    if (!m->setup.hurried)
+        match(m, before, now, 0, m->found[0], now->links);
 }
 
 void dn_motion_track(struct dn_motion *m, int64_t number, int64_t first, int count,

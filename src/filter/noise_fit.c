@@ -108,6 +108,34 @@ static float mean_of(const float *values, int count)
     return sum / (float)count;
 }
 
+static int squared_radius(int i)
+{
+    return i % 8 * (i % 8) + i / 8 * (i / 8);
+}
+
+static float ring_mean(const float spectrum[64], int inner, int outer)
+{
+    float sum = TINY, terms = 0;
+    for (int i = 0; i < 64; i++) {
+        const bool inside = squared_radius(i) >= inner && squared_radius(i) < outer;
+        sum += inside ? spectrum[i] : 0;
+        terms += (float)inside;
+    }
+    return sum / terms;
+}
+
+/* In a still, the coarse frequencies are mostly picture. They are held under the Gaussian curve
+ * that the finer ones follow, which is what blur makes of white noise. */
+static void limit_coarse_noise(float spectrum[64])
+{
+    const float middle = ring_mean(spectrum, 9, 26), fine = ring_mean(spectrum, 26, 50);
+    const float decay = fmaxf(logf(middle / fine), 0) / (36 - 16);
+    for (int i = 0; i < 64; i++)
+        if (squared_radius(i) < 16)
+            spectrum[i] =
+                fminf(spectrum[i], 1.2f * middle * expf(decay * (float)(16 - squared_radius(i))));
+}
+
 static void average_quietest(const struct dn_samples *samples, struct bin *bin)
 {
     struct dn_ranked *ranks = samples->ranks + bin->first;
@@ -129,15 +157,21 @@ static void average_quietest(const struct dn_samples *samples, struct bin *bin)
         }
     }
     fill_gaps(bin->spectrum, samples->frames);
+    if (samples->frames == 1)
+        limit_coarse_noise(bin->spectrum);
+    /* Flicker is not noise. */
+    bin->spectrum[0] = fminf(bin->spectrum[0], 0.75f * (bin->spectrum[1] + bin->spectrum[8]));
     bin->measured = mean_of(bin->spectrum, 64);
 }
 
 static void bound_level(struct bin *bin, int frames)
 {
-    bin->least = 0;
-    bin->most = bin->measured;
-    if (frames == 1)
+    if (frames == 1) {
+        /* With no second frame, the faintest noise cannot be told from the picture's own grain. */
+        bin->least = 0;
+        bin->most = bin->measured * bin->measured / (bin->measured + 1.5f);
         return;
+    }
     /* Noise has a part along any gradient too: the more, the fewer frequencies hold it. */
     float squares = 0;
     for (int i = 0; i < 64; i++)
@@ -147,6 +181,10 @@ static void bound_level(struct bin *bin, int frames)
     const float discount = bin->discount = fminf(2.2f * sliding, 0.3f * picture);
     bin->least = fmaxf(bin->measured - 1.25f * discount - 0.02f * picture, 0);
     bin->most = fmaxf(bin->measured - 0.75f * discount, 0.15f * bin->measured);
+    /* The mean over time holds as much noise as any other frequency; more is a failed track. */
+    const float possible = 1.2f * bin->texture + bin->spectrum[0] / 64;
+    bin->least = fminf(bin->least, possible);
+    bin->most = fminf(bin->most, possible);
 }
 
 static void fit_levels(struct bin *bins, int count)
@@ -176,8 +214,6 @@ static void fit_spectrum(const struct bin *bins, int count, float spectrum[64])
         for (int i = 0; i < 64; i++)
             spectrum[i] +=
                 weight_of(&bins[b]) * (bins[b].spectrum[i] + TINY) / (bins[b].measured + TINY);
-    /* Flicker is not noise. */
-    spectrum[0] = fminf(spectrum[0], spectrum[1] + spectrum[8]);
     const float mean = mean_of(spectrum, 64);
     for (int i = 0; i < 64; i++)
         spectrum[i] /= mean;

@@ -97,6 +97,13 @@ SEARCH_STEP void seed_of(const struct dn_field *seeds, int shift, int column, in
     *y = index < 9 ? seed.y * (1 << shift) : 0;
 }
 
+/* Whether a vector lies outside the 3x3 around the predicted one. */
+SEARCH_STEP bool is_far(const struct choice *best, int x, int y)
+{
+    return ((unsigned)(x - best->predicted_x + 1) > 2) |
+           ((unsigned)(y - best->predicted_y + 1) > 2);
+}
+
 SEARCH_STEP struct choice search_seeds(MATCHER matcher, const struct dn_probe *probe,
                                        const struct dn_match_args *args, int side, int column,
                                        int row)
@@ -109,17 +116,19 @@ SEARCH_STEP struct choice search_seeds(MATCHER matcher, const struct dn_probe *p
     struct choice best = predict(probe, median9(xs), median9(ys), args->penalty);
     look_around(matcher, probe, &best, best.x, best.y);
 
-    unsigned untried = 1 << 9;
+    unsigned untried = 0;
     DN_UNROLL
-    for (int i = 0; i < 9; i++) {
-        bool fresh = dn_abs(xs[i] - best.predicted_x) > 1 || dn_abs(ys[i] - best.predicted_y) > 1;
+    for (int i = 0; i < 9; i++)
+        untried |= (unsigned)is_far(&best, xs[i], ys[i]) << i;
+    DN_UNROLL
+    for (int i = 1; i < 9; i++) {
+        if (!(untried >> i))
+            break;
         DN_UNROLL
         for (int j = 0; j < i; j++)
-            fresh &= xs[j] != xs[i] || ys[j] != ys[i];
-        untried |= (unsigned)fresh << i;
+            untried &= ~((unsigned)(xs[j] == xs[i] && ys[j] == ys[i]) << i);
     }
-    if (dn_abs(best.predicted_x) <= 1 && dn_abs(best.predicted_y) <= 1)
-        untried ^= 1 << 9;
+    untried |= (unsigned)is_far(&best, 0, 0) << 9;
     for (; untried; untried &= untried - 1) {
         int x, y;
         seed_of(seeds, args->seed_shift, column, row, dn_lowest_bit(untried), &x, &y);

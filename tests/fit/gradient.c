@@ -81,7 +81,12 @@ static struct sample *samples_of(const struct patch *patch, const struct groups 
 static void denoise(struct patch *patch, struct groups *g, const struct dn_rule *rule, bool piloted)
 {
     const float steps = 4096;
-    g->noise_kept = shrink_cubes(&g->cubes, &patch->roots, rule, piloted, g->removed);
+    struct group group;
+    prepare_to_shrink(&g->cubes, &patch->roots, piloted, &group);
+    for (int t = 0; t < DN_MEMBERS; t++)
+        shrink(&group, rule, t, piloted, g->cubes.noisy + t * 8, g->cubes.pilot + t * 8,
+               g->removed + t * 8);
+    g->noise_kept = across(group.noise_kept);
     for (int i = 0; i < 8 * ROWS; i++)
         g->weight[i] = (float)dn_group_weight(g->noise_kept[i]);
     transform_back(g->removed, patch->window[0] * (steps / 512 / dn_window_at(0)));

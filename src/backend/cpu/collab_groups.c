@@ -26,14 +26,36 @@ struct work {
     int weights[BATCH];
 };
 
+/* A row of groups walks along 200 rows of memory at once, more than a processor will follow. */
+static void fetch_ahead(const struct dn_group_plane *plane, const struct dn_place at, int t)
+{
+    const ptrdiff_t stride = plane->shape.stride_px, corner = at.y * stride + at.x;
+    __builtin_prefetch(plane->sums[t].weights + corner, 1);
+    for (int y = 0; y < 8 && at.x + 24 < stride; y++)
+        __builtin_prefetch(plane->sums[t].removed + corner + y * stride + 24, 1);
+}
+
+/* Leaves the spectrum of what to remove, and returns the noise that each group keeps. */
+DN_INLINE lanes shrink_and_fetch(const struct dn_group_plane *plane, const struct work *work,
+                                 bool piloted, lanes *restrict removed)
+{
+    const struct cubes *c = &work->cubes;
+    struct group g;
+    prepare_to_shrink(c, &work->roots, piloted, &g);
+    for (int t = 0; t < DN_MEMBERS; t++) {
+        fetch_ahead(plane, c->places[0][t], t);
+        shrink(&g, &plane->rule, t, piloted, c->noisy + t * 8, c->pilot + t * 8, removed + t * 8);
+    }
+    return across(g.noise_kept);
+}
+
 /* From the cubes, fills in groups first to first + ROWS - 1 of the batch. */
 static void filter_groups(const struct dn_groups_args *args, const struct dn_group_plane *plane,
                           struct work *work, int first)
 {
     lanes *removed = work->removed[first / ROWS];
-    const lanes noise_kept =
-        plane->pilot[0] ? shrink_cubes(&work->cubes, &work->roots, &plane->rule, true, removed)
-                        : shrink_cubes(&work->cubes, &work->roots, &plane->rule, false, removed);
+    const lanes noise_kept = plane->pilot[0] ? shrink_and_fetch(plane, work, true, removed)
+                                             : shrink_and_fetch(plane, work, false, removed);
     lanes scale = {0};
     for (int r = 0; r < ROWS; r++) {
         const int weight = work->weights[first + r] = dn_group_weight(noise_kept[8 * r]);
@@ -49,7 +71,11 @@ static void add_member(const struct dn_group_plane *plane, const struct work *wo
                        int t)
 {
     const ptrdiff_t stride = plane->shape.stride_px;
-    for (int i = 0; i < count; i++) {
+    /* Neighbours overlap, and a load stalls on a recent store that covers only part of it. */
+    for (int turn = 0; turn < BATCH; turn++) {
+        const int i = turn * 3 % BATCH;
+        if (i >= count)
+            continue;
         const ptrdiff_t corner = work->places[i][t].y * stride + work->places[i][t].x;
         const sum_row *rows = (const sum_row *)(work->removed[i / ROWS] + t * 8) + i % ROWS;
         uint32_t *removed = plane->sums[t].removed + corner;

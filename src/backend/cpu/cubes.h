@@ -153,15 +153,4 @@ DN_INLINE void prepare_to_shrink(const struct cubes *c, const struct roots *root
     }
 }
 
-/* Leaves in removed the spectrum of what to remove, and returns the noise that each group keeps. */
-DN_INLINE lanes shrink_cubes(const struct cubes *c, const struct roots *roots,
-                             const struct dn_rule *rule, bool piloted, lanes *restrict removed)
-{
-    struct group g;
-    prepare_to_shrink(c, roots, piloted, &g);
-    for (int t = 0; t < DN_MEMBERS; t++)
-        shrink(&g, rule, t, piloted, c->noisy + t * 8, c->pilot + t * 8, removed + t * 8);
-    return across(g.noise_kept);
-}
-
 #endif
