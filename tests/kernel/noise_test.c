@@ -143,9 +143,9 @@ START_TEST(noise_that_lingers_reads_as_coded)
     struct clip clip = clip_moving(grey, 8, 0, 0, 2);
     uint32_t seed = 5;
     for (int i = 0; i < grey.width * grey.height; i++) {
-        double noise = 5 * rig_gaussian(&seed);
+        double noise = 3.5 * rig_gaussian(&seed);
         for (int n = 0; n < 8; n++) {
-            noise = 0.6 * noise + 4 * rig_gaussian(&seed);
+            noise = 0.6 * noise + 2.8 * rig_gaussian(&seed);
             clip.frame[n].plane[0].data[i] =
                 (uint16_t)lround(clip.frame[n].plane[0].data[i] + noise);
         }
