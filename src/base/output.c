@@ -73,20 +73,15 @@ static int move(int from_folder, const char *from, int to_folder, const char *to
 
 static int publish_file(const struct place *place, bool overwrite)
 {
-    const int cause = move(place->folder, place->temporary, place->folder, place->name, overwrite);
-    return cause == ENOENT && !faccessat(place->folder, place->name, F_OK, 0) ? 0 : cause;
+    return move(place->folder, place->temporary, place->folder, place->name, overwrite);
 }
 
 static int publish_sequence(const struct place *place, bool overwrite)
 {
-    DIR *files = fdopendir(open_folder(place->folder, place->temporary));
-    if (!files) {
-        struct dn_pattern pattern;
-        struct dn_numbers numbers;
-        const bool done = dn_pattern_parse(&pattern, place->name) &&
-                          dn_pattern_scan(&pattern, place->folder, &numbers) && numbers.count;
-        return done ? 0 : ENOENT;
-    }
+    const int fd = open_folder(place->folder, place->temporary);
+    DIR *files = fd < 0 ? NULL : fdopendir(fd);
+    if (!files)
+        return errno;
     int cause = 0;
     for (const char *name; !cause && (name = next_file(files));)
         cause = move(dirfd(files), name, place->folder, name, overwrite);
@@ -94,6 +89,16 @@ static int publish_sequence(const struct place *place, bool overwrite)
     if (!cause)
         unlinkat(place->folder, place->temporary, AT_REMOVEDIR);
     return cause;
+}
+
+static bool output_exists(const struct place *place, bool sequence)
+{
+    struct dn_pattern pattern;
+    struct dn_numbers numbers;
+    if (!sequence)
+        return !faccessat(place->folder, place->name, F_OK, 0);
+    return dn_pattern_parse(&pattern, place->name) &&
+           dn_pattern_scan(&pattern, place->folder, &numbers) && numbers.count;
 }
 
 static int sync_folder(int folder)
@@ -106,7 +111,7 @@ static int sync_folder(int folder)
     return cause;
 }
 
-enum dn_status dn_output_publish(const struct dn_paths *paths, struct dn_error *err)
+static enum dn_status publish(const struct dn_paths *paths, bool resumed, struct dn_error *err)
 {
     struct place place;
     if (!paths->roots && !strcmp(paths->output, "-"))
@@ -114,12 +119,27 @@ enum dn_status dn_output_publish(const struct dn_paths *paths, struct dn_error *
     if (open_place(&place, paths, err))
         return err->status;
     int cause = (paths->sequence ? publish_sequence : publish_file)(&place, paths->overwrite);
+    if (cause == ENOENT && resumed && output_exists(&place, paths->sequence))
+        cause = 0;
     if (!cause)
         cause = sync_folder(place.folder);
     close(place.folder);
+    if (cause == ENOENT)
+        return dn_fail(err, DN_IO_ERROR,
+                       "the temporary file of %.800s was removed while the job ran", paths->output);
     if (cause == EEXIST)
         return dn_fail(err, DN_OUTPUT_EXISTS, "%.800s appeared while the job ran", paths->output);
     return cause ? dn_fail_errno(err, cause, "cannot put %.800s in place", paths->output) : DN_OK;
+}
+
+enum dn_status dn_output_publish(const struct dn_paths *paths, struct dn_error *err)
+{
+    return publish(paths, false, err);
+}
+
+enum dn_status dn_output_resume(const struct dn_paths *paths, struct dn_error *err)
+{
+    return publish(paths, true, err);
 }
 
 void dn_output_discard(const struct dn_paths *paths)

@@ -53,9 +53,12 @@ enum dn_status dn_path_find_sequence(const struct dn_roots *roots, const char *p
  * a sequence, a folder in which to write the files under their final names. */
 enum dn_status dn_output_create(const struct dn_paths *paths, int *fd, struct dn_error *err);
 
-/* Renames the attempt's finished temporary into place and syncs the folder. It is safe to repeat
- * after a crash: with no temporary left and the output present, it succeeds. */
+/* Renames the attempt's finished temporary into place and syncs the folder. */
 enum dn_status dn_output_publish(const struct dn_paths *paths, struct dn_error *err);
+
+/* The same after a crash, which may have come after the rename: with no temporary left and the
+ * output present, it succeeds. */
+enum dn_status dn_output_resume(const struct dn_paths *paths, struct dn_error *err);
 
 /* Removes the attempt's temporary, if there is one. */
 void dn_output_discard(const struct dn_paths *paths);

@@ -191,8 +191,9 @@ static void settle(struct dn_attempt *attempt)
 static void publish_file(uv_work_t *work)
 {
     struct dn_attempt *attempt = work->data;
+    const bool adopted = !attempt->station;
     if (*attempt->paths.output)
-        dn_output_publish(&attempt->paths, &attempt->publish_error);
+        (adopted ? dn_output_resume : dn_output_publish)(&attempt->paths, &attempt->publish_error);
 }
 
 static void discard_file(uv_work_t *work)

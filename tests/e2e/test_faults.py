@@ -77,6 +77,17 @@ def test_a_recorded_publication_is_finished_without_another_run(node, media, mom
     assert pictures(out.path / "out.mkv")
 
 
+def test_the_old_output_does_not_pass_for_a_temporary_file_that_was_removed(node, media):
+    daemon, out = node(), Folder(media / "out", "slow")
+    (out.path / "out.mkv").write_text("the old output")
+    job = out.start(daemon, overwrite=True)
+    (out.path / out.files[0]).unlink()
+    out.fault(None)
+    assert outcome(daemon, job) == ("succeeded", 2)
+    assert "was removed while the job ran" in job_log(daemon, job)
+    assert pictures(out.path / "out.mkv")
+
+
 @pytest.mark.parametrize("fault", ["crash", "nonsense", "gpu-failure"])
 def test_a_poison_job_fails_without_charging_its_neighbour(node, media, fault):
     daemon = node("--max-attempts", 1)
