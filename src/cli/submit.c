@@ -18,29 +18,19 @@ static const struct dn_param params[] = {
 };
 
 /* A path means here what it would mean to any other command, whatever the daemon's folder is. */
-static enum dn_status set_path(json_t *object, const char *name, const char *path,
-                               struct dn_error *err)
-{
-    char folder[DN_PATH_MAX] = "";
-    if (*path != '/' && !getcwd(folder, sizeof folder))
-        return dn_fail_errno(err, errno, "cannot name the current folder");
-    if (json_object_set_new(object, name, json_sprintf("%s%s%s", folder, *folder ? "/" : "", path)))
-        return dn_fail(err, DN_INVALID_FIELD, "the path of %s is not UTF-8, which the API needs",
-                       name);
-    return DN_OK;
-}
-
-static enum dn_status fill_request(json_t *request, const struct dn_args *args,
+static enum dn_status make_request(json_t **request, const struct dn_args *args,
                                    struct dn_error *err)
 {
     const struct dn_client_options *options = args->options;
-    const char *reference = dn_denoise_reference(&args->spec.denoise);
-    if (set_path(request, "input", args->spec.input, err) ||
-        set_path(request, "output", args->spec.output, err) ||
-        (reference && set_path(json_object_get(request, "denoise"), "reference", reference, err)))
+    struct dn_spec spec = args->spec;
+    char folder[DN_PATH_MAX];
+    if (!getcwd(folder, sizeof folder))
+        return dn_fail_errno(err, errno, "cannot name the current folder");
+    if (dn_spec_anchor(&spec, folder, err))
         return err->status;
+    *request = dn_spec_to_json(&spec);
     if (*options->metadata &&
-        json_object_set_new(request, "metadata",
+        json_object_set_new(*request, "metadata",
                             dn_json_parse(options->metadata, strlen(options->metadata), err)))
         return dn_fail(err, DN_INVALID_JSON, "metadata, %s", err->message);
     return DN_OK;
@@ -56,11 +46,11 @@ static enum dn_status post(struct dn_client *client, const struct dn_args *args,
         return dn_fail_errno(err, errno, "cannot make an idempotency key");
     snprintf(key, sizeof key, "%016llx%016llx", random[0], random[1]);
     const char *given = client->options->idempotency_key;
-    json_t *request = dn_spec_to_json(&args->spec);
+    json_t *request = NULL;
     char *body = NULL;
     const bool failed =
         dn_client_add_header(client, "Idempotency-Key", *given ? given : key, err) ||
-        fill_request(request, args, err) ||
+        make_request(&request, args, err) ||
         (!(body = json_dumps(request, JSON_COMPACT)) &&
          dn_fail(err, DN_OUT_OF_MEMORY, "no memory for the request")) ||
         dn_client_call(client, client->options->dry_run ? "/v1/jobs?dry_run=true" : "/v1/jobs",

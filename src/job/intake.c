@@ -82,7 +82,7 @@ enum dn_status dn_intake_job(struct dn_intake *intake, json_t *body, const struc
                              struct dn_error *err)
 {
     struct dn_spec spec;
-    if (dn_spec_from_json(&spec, body, err) ||
+    if (dn_spec_from_json(&spec, body, err) || dn_spec_anchor(&spec, roots->path[0], err) ||
         dn_intake_fill(intake, &spec, json_object_get(body, "metadata"), err))
         return err->status;
     const struct dn_paths paths = {.roots = roots,

@@ -51,7 +51,7 @@ enum dn_status dn_intake_preview(struct dn_intake *intake, json_t *body,
                                  const struct dn_roots *roots, struct dn_error *err)
 {
     struct dn_spec spec;
-    if (dn_preview_from_json(&spec, body, err))
+    if (dn_preview_from_json(&spec, body, err) || dn_spec_anchor(&spec, roots->path[0], err))
         return err->status;
     json_t *job = dn_spec_to_json(&spec);
     json_t *request = dn_params_to_json(dn_preview_params, &spec, json_object());

@@ -91,6 +91,35 @@ enum dn_status dn_spec_check(const struct dn_spec *spec, struct dn_error *err)
     return dn_encode_check(&spec->encode, err) ? point_within(err, "/encode") : DN_OK;
 }
 
+static enum dn_status anchor(const struct dn_param *param, void *values, const char *folder,
+                             struct dn_error *err)
+{
+    const char *path = dn_param_text(param, values);
+    const bool relative = *path && *path != '/';
+    char whole[2 * DN_PATH_MAX];
+    snprintf(whole, sizeof whole, "%s%s%s", relative && folder[1] ? folder : "",
+             relative ? "/" : "", path);
+    if (!dn_is_utf8(whole))
+        return dn_fail(err, DN_INVALID_FIELD, "the path of %s is not UTF-8, which the API needs",
+                       param->name);
+    return relative ? dn_param_set_text(param, values, whole, err) : DN_OK;
+}
+
+enum dn_status dn_spec_anchor(struct dn_spec *spec, const char *folder, struct dn_error *err)
+{
+    static const char *const paths[] = {"input", "output", "reference"};
+    struct dn_section sections[DN_SPEC_SECTIONS];
+    dn_spec_sections(spec, sections);
+    for (const struct dn_section *s = sections; s < sections + DN_SPEC_SECTIONS; s++) {
+        for (size_t i = 0; i < sizeof paths / sizeof *paths; i++) {
+            const struct dn_param *param = dn_param_find(s->params, paths[i]);
+            if (param && anchor(param, s->values, folder, err))
+                return dn_error_point(err, s->pointer, paths[i]);
+        }
+    }
+    return DN_OK;
+}
+
 static enum dn_status read_member(struct dn_spec *spec, const char *parent, const char *name,
                                   const json_t *value, struct dn_error *err)
 {

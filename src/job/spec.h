@@ -63,6 +63,10 @@ enum dn_status dn_spec_refuse_name(const struct dn_spec *spec, const char *name,
 /* Refuses settings that conflict with each other. */
 enum dn_status dn_spec_check(const struct dn_spec *spec, struct dn_error *err);
 
+/* Makes every relative path start at folder, so that a stored job names the same files to whichever
+ * daemon runs it. Refuses a path that JSON cannot hold. */
+enum dn_status dn_spec_anchor(struct dn_spec *spec, const char *folder, struct dn_error *err);
+
 /* Starts spec from a request's "denoise" object, which may be NULL. */
 enum dn_status dn_spec_from_denoise(struct dn_spec *spec, const json_t *denoise,
                                     struct dn_error *err);

@@ -135,7 +135,7 @@ def test_a_client_that_leaves_before_its_reply_does_no_harm(serve):
         with connect(daemon) as connection:
             connection.sendall((head + body)[: -1 if i % 2 else None].encode())
     wait_for(lambda: b"\ndenoised_http_connections 1\n" in daemon.get("/metrics").body)
-    assert all(int(job["output"][:-4]) % 2 == 0 for job in daemon.get("/v1/jobs").json["jobs"])
+    assert all(int(job["output"][-5]) % 2 == 0 for job in daemon.get("/v1/jobs").json["jobs"])
 
 
 def test_a_client_that_trickles_is_cut_off(serve):

@@ -2,12 +2,13 @@
 
 import json
 import re
+import shutil
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 
 import jsonschema
 import pytest
-from harness import REPO, denoised
+from harness import REPO, Daemon, denoised
 
 JOB = {"input": "in.mkv", "output": "out.mkv"}
 CONTRACT = json.loads((REPO / "api-docs" / "openapi.json").read_text())
@@ -69,7 +70,7 @@ def test_a_job_runs_and_every_reply_keeps_the_contract(daemon, media):
     assert [line for line in metrics if not re.fullmatch(sample, line)] == []
 
 
-def test_every_default_that_info_names_is_accepted_and_returned(api):
+def test_every_default_that_info_names_is_accepted_and_returned(api, media):
     info = api.get("/v1/info").json
 
     def defaults(rows):
@@ -78,7 +79,8 @@ def test_every_default_that_info_names_is_accepted_and_returned(api):
     for algorithm in info["algorithms"]:
         name = algorithm["name"]
         denoise = defaults(info["parameters"]["denoise"] + algorithm["parameters"])
-        request = defaults(info["parameters"]["job"]) | JOB | {"output": f"{name}.mkv"}
+        paths = {"input": f"{media}/in.mkv", "output": f"{media}/{name}.mkv"}
+        request = defaults(info["parameters"]["job"]) | paths
         request["denoise"] = denoise | {"algorithm": name}
         request["encode"] = defaults(info["parameters"]["encode"])
         job = api.post("/v1/jobs", conforms(request, "JobRequest")).json
@@ -172,6 +174,22 @@ def test_priority_cancel_retry_and_delete(api, media):
     assert (deleted.status, deleted.body) == (204, b"") and (media / "in.mkv").exists()
     for gone in [job["id"], uuid.uuid4(), "1", "%ff", "x" * 500]:
         assert api.get(f"/v1/jobs/{gone}").code == (404, "job_not_found")
+
+
+def test_a_relative_path_keeps_its_meaning_when_the_first_root_changes(serve, media, tmp_path):
+    other = shutil.copytree(media, tmp_path / "other")
+    first = serve("--device", "none")
+    guided = {"algorithm": "nlmeans", "reference": "in.mkv"}
+    job = first.submit("in.mkv", "out.mkv", denoise=guided)
+    preview = first.post("/v1/previews", {"input": "in.mkv"}).json
+    assert job["input"] == job["denoise"]["reference"] == preview["input"] == str(media / "in.mkv")
+    first.stop()
+    second = Daemon(first.state_dir, other, "--media-root", media).start()
+    try:
+        assert second.wait(job)["state"] == "succeeded"
+    finally:
+        second.stop()
+    assert (media / "out.mkv").exists() and not (other / "out.mkv").exists()
 
 
 def test_lists_filter_and_page(api):

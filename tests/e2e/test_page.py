@@ -68,7 +68,7 @@ def test_preview_adjust_submit_and_watch_it_finish(page, daemon, media):
     quiet = {"PATH": os.environ["PATH"]}
     reply = subprocess.run(["sh", "-c", page.text("#curl")], capture_output=True, env=quiet)
     job = json.loads(reply.stdout)
-    assert (job["input"], job["output"]) == (TAG, "by curl's hand.mkv")
+    assert (job["input"], job["output"]) == (f"{media}/{TAG}", f"{media}/by curl's hand.mkv")
     assert (job["denoise"]["algorithm"], job["denoise"]["strength"]) == ("knn", 1.5)
 
 
