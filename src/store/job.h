@@ -37,4 +37,8 @@ void dn_job_add_log(struct dn_db *db, const char *id, const char *lines);
 /* Whether text is shaped like a job's id. */
 bool dn_job_id_valid(const char *text);
 
+/* A page's token is its last job's id. When pages go by time of update, which *time_ms says by not
+ * being negative, that time stands in front and replaces *time_ms. *id points into token. */
+bool dn_page_token_read(const char *token, int64_t *time_ms, const char **id);
+
 #endif

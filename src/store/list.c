@@ -34,8 +34,7 @@ static const char *const page_sql[2][2] = {
      PAGE("(updated_at, id) > ($4, $3) AND external_id = $5", "updated_at, id")},
 };
 
-/* A token is the last job's id, with its time of update in front when pages go by that. */
-static bool read_token(const char *token, int64_t *time_ms, const char **id)
+bool dn_page_token_read(const char *token, int64_t *time_ms, const char **id)
 {
     if (*time_ms >= 0) {
         const size_t digits = strspn(token, "0123456789");
@@ -54,7 +53,7 @@ static void list(struct dn_session *session, struct dn_call *request, const void
     const struct dn_listing *l = args;
     int64_t time_ms = l->updated_after_ms;
     const char *id = "z"; /* after every id */
-    if (l->page_token && !read_token(l->page_token, &time_ms, &id)) {
+    if (l->page_token && !dn_page_token_read(l->page_token, &time_ms, &id)) {
         dn_fail(&request->reply.error, DN_INVALID_FIELD,
                 "page_token is not one that a list with these filters returned");
         return;
