@@ -88,6 +88,10 @@ static enum dn_status apply(struct dn_settings *s, const struct dn_flag *flag, s
         return err->status;
     if (!strcmp(flag->name, "media_root"))
         return dn_roots_add(&s->roots, flag->value, err);
+    if (!strcmp(flag->name, "allow_host") && strpbrk(flag->value, ":/*, "))
+        return dn_fail(err, DN_INVALID_FIELD,
+                       "allow_host takes one whole name, such as denoise.example.com, with no "
+                       "scheme or port");
     if (!strcmp(flag->name, "allow_host"))
         return append(s->hosts, &s->host_count, DN_MAX_HOSTS, flag, err);
     if (!strcmp(flag->name, "webhook"))

@@ -57,6 +57,8 @@ static const char *const refusals[][2] = {
     {"state_dir =\xc2\xa0/tmp", "line 1: the line holds a no-break space"},
     {"token_file =", "line 1: token_file is empty"},
     {"database postgresql://u:password@h/d", "line 1: \"database\" is not"},
+    {"allow_host = proxy.test:8443", "line 1: allow_host takes one whole name"},
+    {"allow_host = a.test, b.test", "line 1: allow_host takes one whole name"},
     {"tls_key_file = k", "set both"},
     {"webhook = http://127.0.0.1/", "needs webhook_secret_file"},
 };
