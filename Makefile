@@ -137,6 +137,10 @@ rules: $(BUILD)/fit
 openapi: all
 	$(BUILD)/denoised openapi > api-docs/openapi.json
 
+# A $ in the file's name is not make's to expand.
+override IN := $(value IN)
+export IN
+
 demo:
 	@.ci/install-packages $(DEMO_PACKAGES)
 	@$(MAKE) all

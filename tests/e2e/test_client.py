@@ -5,6 +5,7 @@ import os
 import pty
 import subprocess
 
+import pytest
 from harness import PROGRAM, REPO, denoised, wait_for
 
 
@@ -79,10 +80,12 @@ def test_status_and_cancel(serve, media, tmp_path):
     assert "unreachable" in client("status", check=False).stderr
 
 
-def test_the_demo_denoises_a_given_file(media, tmp_path):
-    clip = (media / "in.mkv").rename(media / 'it\'s a "clip".mkv')
-    environment = os.environ | {"DEMO_FOLDER": str(tmp_path / "demo")}
-    command = [REPO / "tests" / "demo", PROGRAM, clip]
-    done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=120)
+@pytest.mark.parametrize("name", ['it\'s a "clip" at $5 $(each).mkv', "no extension", "reel.001"])
+def test_the_demo_denoises_a_given_file(media, tmp_path, name):
+    clip = (media / "in.mkv").rename(media / name)
+    # The rule's last line, as make runs it, without the installing and building before it.
+    rule = f'last-line: ; @tests/demo {PROGRAM} "$$IN"'
+    command = ["make", "--eval", rule, "last-line", f"IN={clip}", f"DEMO_FOLDER={tmp_path}/demo"]
+    done = subprocess.run(command, cwd=REPO, capture_output=True, text=True, timeout=120)
     assert done.returncode == 0 and "Denoised 5 frames" in done.stdout, done.stderr
-    assert os.path.getsize(done.stdout.split("After:")[1].strip()) > 1000
+    assert os.path.getsize(done.stdout.split("After:")[1].splitlines()[0].strip()) > 1000
