@@ -138,8 +138,8 @@ static void tick(uv_timer_t *timer)
         prune(daemon);
 }
 
-/* The lock on the state folder makes host and folder name one running daemon. A SQLite queue has
- * only one node, whatever its host is called today. */
+/* The lock on the state folder makes host and folder name one running daemon, but for clones of a
+ * machine, which only node_name tells apart. A SQLite queue has one node, whatever it is called. */
 static enum dn_status name_node(struct dn_daemon *daemon, struct dn_error *err)
 {
     char host[HOST_NAME_MAX + 1] = "";
@@ -154,7 +154,7 @@ static enum dn_status name_node(struct dn_daemon *daemon, struct dn_error *err)
     uint64_t digest[4];
     gnutls_hash_fast(GNUTLS_DIG_SHA256, daemon->state.path, strlen(daemon->state.path), digest);
     if (*daemon->settings->database)
-        snprintf(daemon->home, sizeof daemon->home, "%s:%016llx", host,
+        snprintf(daemon->home, sizeof daemon->home, "%s:%s:%016llx", host, name,
                  (unsigned long long)digest[0]);
     return DN_OK;
 }

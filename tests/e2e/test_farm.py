@@ -129,6 +129,14 @@ def test_300_jobs_survive_a_killed_node_a_paused_node_and_a_database_restart(far
     assert pictures(out.path / "0.mkv") == pictures(long.path / "out.mkv")
 
 
+def test_clones_of_a_machine_are_told_apart_by_name(farm, tmp_path):
+    """Both have one host name and one path for their state."""
+    (first,) = farm(first=["--device", "none", "--state-dir", tmp_path / "state"])
+    (tmp_path / "state").rename(tmp_path / "state of the first")
+    farm(second=["--device", "none", "--state-dir", tmp_path / "state"])
+    wait_for(lambda: node_states(first) == {"first": "active", "second": "active"}, "both nodes")
+
+
 def test_a_node_starts_before_its_database(farm, server):
     postgres("crash", server)
     try:
