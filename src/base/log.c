@@ -9,29 +9,22 @@
 #include <time.h>
 #include <unistd.h>
 
-/* The length of the printable UTF-8 character that text starts with, or 0. */
-static size_t printable_length(const unsigned char *text)
+#include "base/utf8.h"
+
+/* The length of the character that text starts with; 0 if it is not valid, or is a control. */
+static size_t printable_length(const char *text)
 {
-    if (text[0] < 0x80)
-        return text[0] >= ' ' && text[0] != 0x7f;
-    if (text[0] < 0xc2 || text[0] > 0xf4)
-        return 0;
-    const size_t length = text[0] < 0xe0 ? 2 : text[0] < 0xf0 ? 3 : 4;
-    uint32_t code = text[0] & (0x7fU >> length);
-    for (size_t i = 1; i < length; i++) {
-        if ((text[i] & 0xc0) != 0x80)
-            return 0;
-        code = code << 6 | (text[i] & 0x3f);
-    }
-    static const uint32_t lowest[] = {[2] = 0xa0, [3] = 0x800, [4] = 0x10000};
-    return code < lowest[length] || code > 0x10ffff || code >> 11 == 0xd800 >> 11 ? 0 : length;
+    const unsigned char lead = (unsigned char)text[0];
+    const bool control =
+        lead < ' ' || lead == 0x7f || (lead == 0xc2 && (unsigned char)text[1] < 0xa0);
+    return control ? 0 : dn_utf8_length(text);
 }
 
 void dn_log_escape(char *out, size_t size, const char *text)
 {
     size_t used = 0;
     while (*text && used + sizeof "\\xNN" <= size) {
-        const size_t length = printable_length((const unsigned char *)text);
+        const size_t length = printable_length(text);
         memcpy(out + used, text, length);
         used += length ? length : (size_t)sprintf(out + used, "\\x%02x", (unsigned char)*text);
         text += length ? length : 1;

@@ -133,9 +133,7 @@ void dn_attempt_renew(struct dn_attempt *attempt)
     attempt->renewing_at = dn_clock_seconds();
     attempt->log_in_flight = attempt->log;
     attempt->log = (struct dn_text){0};
-    /* Dumping what is not an object gives NULL. */
-    char *progress =
-        json_dumps(json_object_get(attempt->job, "progress"), DN_JSON_COMPACT & ~JSON_ENCODE_ANY);
+    char *progress = dn_json_dump(json_object_get(attempt->job, "progress"));
     struct dn_update update = dn_attempt_update(attempt);
     update.progress = progress;
     update.log = attempt->log_in_flight.size ? attempt->log_in_flight.data : NULL;

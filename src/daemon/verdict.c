@@ -98,12 +98,6 @@ static void log_verdict(struct dn_attempt *attempt, const struct dn_update *verd
                        verdict->charged ? "" : " without charge", code, message);
 }
 
-/* NULL unless the value is an object or an array. The caller frees it. */
-static char *dump(const json_t *value)
-{
-    return json_dumps(value, DN_JSON_COMPACT & ~JSON_ENCODE_ANY);
-}
-
 static char *final_progress(const struct dn_attempt *attempt, enum dn_job_state state)
 {
     json_t *progress = json_deep_copy(json_object_get(attempt->job, "progress"));
@@ -119,7 +113,7 @@ static char *final_progress(const struct dn_attempt *attempt, enum dn_job_state 
         json_object_update_new(progress,
                                json_pack("{s:s, s:n, s:n}", "phase", phase, "fps", "eta_seconds"));
     }
-    char *text = dump(progress);
+    char *text = dn_json_dump(progress);
     json_decref(progress);
     return text;
 }
@@ -161,8 +155,8 @@ static void on_stored(void *context, struct dn_reply *reply)
 
 static void record(struct dn_attempt *attempt)
 {
-    char *result = dump(json_object_get(attempt->job, "result"));
-    char *warnings = dump(json_object_get(attempt->job, "warnings"));
+    char *result = dn_json_dump(json_object_get(attempt->job, "result"));
+    char *warnings = dn_json_dump(json_object_get(attempt->job, "warnings"));
     struct dn_update update = dn_attempt_update(attempt);
     update.result = attempt->step == DN_STEP_RECORD ? result : NULL;
     update.warnings = warnings;
@@ -176,8 +170,8 @@ static void settle(struct dn_attempt *attempt)
     struct dn_update verdict = dn_attempt_update(attempt);
     judge(attempt, &verdict);
     json_t *problem = attempt->error.status ? dn_problem_to_json(&attempt->error) : NULL;
-    char *texts[] = {final_progress(attempt, verdict.state), dump(problem),
-                     dump(json_object_get(attempt->job, "warnings"))};
+    char *texts[] = {final_progress(attempt, verdict.state), dn_json_dump(problem),
+                     dn_json_dump(json_object_get(attempt->job, "warnings"))};
     verdict.progress = texts[0];
     verdict.error = texts[1];
     verdict.warnings = texts[2];

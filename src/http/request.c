@@ -115,7 +115,7 @@ static enum dn_status read_query(struct dn_request *request, struct MHD_Connecti
     return err->status;
 }
 
-bool dn_request_begin(struct dn_request *request, struct MHD_Connection *connection,
+void dn_request_begin(struct dn_request *request, struct MHD_Connection *connection,
                       const char *method, const char *path, bool local)
 {
     struct dn_error err;
@@ -130,5 +130,4 @@ bool dn_request_begin(struct dn_request *request, struct MHD_Connection *connect
         dn_reply_error(request, &err);
     else if (!route)
         refuse_route(request, method, path);
-    return !request->status;
 }

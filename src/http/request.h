@@ -42,8 +42,8 @@ struct dn_request {
     void (*on_reply)(struct dn_request *request);
 };
 
-/* Finds the route and checks all that comes before the body. False if that has answered it. */
-bool dn_request_begin(struct dn_request *request, struct MHD_Connection *connection,
+/* Finds the route and checks all that comes before the body. A refusal answers the request. */
+void dn_request_begin(struct dn_request *request, struct MHD_Connection *connection,
                       const char *method, const char *path, bool local);
 
 /* Each takes what it is given: body is from malloc, and NULL json means that memory ran out. The

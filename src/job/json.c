@@ -6,34 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The length of the valid UTF-8 sequence that starts text, or 0. */
-static size_t sequence_length(const unsigned char *text)
-{
-    const unsigned lead = text[0];
-    if (lead < 0x80)
-        return 1;
-    if (lead < 0xc2 || lead > 0xf4)
-        return 0;
-    /* The second byte's range shuts out overlong forms, surrogates and values past U+10FFFF. */
-    const unsigned low = lead == 0xe0 ? 0xa0 : lead == 0xf0 ? 0x90 : 0x80;
-    const unsigned high = lead == 0xed ? 0x9f : lead == 0xf4 ? 0x8f : 0xbf;
-    if (text[1] < low || text[1] > high)
-        return 0;
-    const size_t length = lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4;
-    for (size_t i = 2; i < length; i++)
-        if ((text[i] & 0xc0) != 0x80)
-            return 0;
-    return length;
-}
-
-bool dn_is_utf8(const char *text)
-{
-    for (size_t length; *text; text += length)
-        if (!(length = sequence_length((const unsigned char *)text)))
-            return false;
-    return true;
-}
-
 json_t *dn_json_text(const char *text)
 {
     static const char replacement[3] = "\xef\xbf\xbd";
@@ -47,7 +19,7 @@ json_t *dn_json_text(const char *text)
         return NULL;
     size_t used = 0;
     while (*text) {
-        const size_t length = sequence_length((const unsigned char *)text);
+        const size_t length = dn_utf8_length(text);
         memcpy(clean + used, length ? text : replacement, length ? length : sizeof replacement);
         used += length ? length : sizeof replacement;
         text += length ? length : 1;
@@ -63,6 +35,11 @@ json_t *dn_json_number(double value)
         return json_null();
     const bool whole = value == floor(value) && fabs(value) < 0x1p53;
     return whole ? json_integer((json_int_t)value) : json_real(value);
+}
+
+char *dn_json_dump(const json_t *value)
+{
+    return json_dumps(value, DN_JSON_COMPACT & ~JSON_ENCODE_ANY);
 }
 
 json_t *dn_json_parse(const char *text, size_t size, struct dn_error *err)

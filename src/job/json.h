@@ -5,12 +5,11 @@
 #include <jansson.h>
 
 #include "base/param.h"
+#include "base/utf8.h"
 
 /* Flags for json_dumps and its kin: no spaces, and 0.1 prints as 0.1. */
 #define DN_JSON_COMPACT (JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15))
 #define DN_JSON_PRETTY (JSON_INDENT(2) | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15))
-
-bool dn_is_utf8(const char *text);
 
 /* A string with U+FFFD for each byte that is not valid UTF-8; null for NULL. Use it for file
  * names, tags and messages, on which json_string fails. */
@@ -18,6 +17,9 @@ json_t *dn_json_text(const char *text);
 
 /* An integer if the value is whole, and null if it is not finite. */
 json_t *dn_json_number(double value);
+
+/* Compact text for the caller to free; NULL unless value is an object or an array. */
+char *dn_json_dump(const json_t *value);
 
 /* Members of an object: "", 0 or false when absent or of another type. */
 const char *dn_member_text(const json_t *object, const char *name);
