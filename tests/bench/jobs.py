@@ -77,29 +77,29 @@ class Row:
 
 
 ROWS = [
-    Row(H264_1080, 250),
-    Row(H264_1080, 250, via="cli"),
-    Row(H264_1080, 500, speed="veryfast"),
-    Row(H264_1080, 500, speed="veryfast", decoder="software", label="software"),
-    Row(H264_1080, 500, speed="veryfast", via="cli", peer="nlmeans_opencl", label="opencl"),
+    Row(H264_1080, 200),
+    Row(H264_1080, 200, via="cli"),
+    Row(H264_1080, 300, speed="veryfast"),
+    Row(H264_1080, 300, speed="veryfast", decoder="software", label="software"),
+    Row(H264_1080, 300, speed="veryfast", via="cli", peer="nlmeans_opencl", label="opencl"),
     Row(H264_1080, 25, label="short"),
     Row(H264_1080, 25, speed="veryfast", label="short"),
-    Row(H264_1080, 75, speed="veryfast", jobs=8, peer="serial", label="eight"),
-    Row(H264_HEAVY, 150),
-    Row(H264_480, 500),
-    Row(H264_4K, 50),
-    Row(HEVC_1080, 100),
+    Row(H264_1080, 50, speed="veryfast", jobs=8, peer="serial", label="eight"),
+    Row(H264_HEAVY, 100),
+    Row(H264_480, 300),
+    Row(H264_4K, 25),
+    Row(HEVC_1080, 50),
     Row(HEVC_4K, 25),
-    Row(PRORES_1080, 75),
+    Row(PRORES_1080, 50),
     Row(PRORES_4K, 25),
-    Row(FFV1_480, 500),
-    Row(FFV1_1080, 150),
-    Row(FFV1_4K, 50),
-    *(Row(Y4M, 1500, algorithm=name, peer="none") for name in ("nlmeans", "knn", "3dnr")),
-    Row(Y4M, 1500, algorithm="fastnlm", peer="opencv"),
-    Row(Y4M, 1500),
-    Row(Y4M, 1500, via="cli", algorithm="nlmeans", peer="none"),
-    Row(Y4M, 1500, via="pipe", algorithm="nlmeans", peer="none"),
+    Row(FFV1_480, 300),
+    Row(FFV1_1080, 100),
+    Row(FFV1_4K, 25),
+    *(Row(Y4M, 1000, algorithm=name, peer="none") for name in ("nlmeans", "knn", "3dnr")),
+    Row(Y4M, 1000, algorithm="fastnlm", peer="opencv"),
+    Row(Y4M, 1000, peer="none"),
+    Row(Y4M, 1000, via="cli", algorithm="nlmeans", peer="none"),
+    Row(Y4M, 1000, via="pipe", algorithm="nlmeans", peer="none"),
     Row(Y4M, 25, peer="none", label="short"),
 ]
 
@@ -221,15 +221,22 @@ class Bench:
         return sum(int(size) for size in re.findall(rf"{measure}:\s+(\d+)", statuses)) // 1024
 
     def memory(self) -> str:
-        """The workers' memory over 200 jobs of 1080p H.264, written as y4m to leave out x264."""
-        clip, sizes = self.clip(H264_1080, LOOP_FRAMES), []
-        job = {"input": clip, "output": self.folder / "out-0.y4m", "overwrite": True}
-        for _ in range(200):
-            self.wait(self.request("/v1/jobs", job)["id"])
-            sizes.append(self.worker_megabytes("VmRSS"))
+        """The workers' memory with 1080p H.264, written as y4m to leave out x264's share."""
+
+        def to_y4m(frames: int, jobs: int) -> int:
+            job = {"input": self.clip(H264_1080, frames), "overwrite": True}
+            outputs = [self.folder / f"out-{number}.y4m" for number in range(jobs)]
+            for reply in [self.request("/v1/jobs", {**job, "output": out}) for out in outputs]:
+                self.wait(reply["id"])
+            return self.worker_megabytes("VmRSS")
+
+        to_y4m(200, 1)
         peak = self.worker_megabytes("VmHWM")
-        return f"Worker memory after 20, 100 and 200 jobs: {sizes[19]}, {sizes[99]} and " + (
-            f"{sizes[199]} MB; peak {peak} MB"
+        sizes = [to_y4m(LOOP_FRAMES, 4) for _ in range(50)]
+        self.remove_outputs()
+        return (
+            f"Worker memory in MB: {peak} at the peak of one job; {sizes[9]}, {sizes[24]} and "
+            f"{sizes[49]} after 40, 100 and 200 more, four at a time"
         )
 
 
