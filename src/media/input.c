@@ -163,6 +163,7 @@ static enum dn_status open_demuxer(struct dn_input *input, struct dn_error *err)
     demuxer->io_open = refuse_to_open;
     demuxer->max_streams = DN_MAX_STREAMS;
     demuxer->probesize = 64 << 20; /* a second of a heavy stream, so that all sound is found */
+    demuxer->max_analyze_duration = INT64_C(60) * AV_TIME_BASE; /* spent only on a silent stream */
     dn_av_forget();
     const int code = avformat_open_input(
         &input->demuxer, "",

@@ -188,6 +188,9 @@ static int add_copy(struct build *build, const AVStream *from)
     if (par->codec_id == AV_CODEC_ID_AC3 ||
         (par->codec_id == AV_CODEC_ID_MP3 && !build->same_family))
         par->block_align = 0;
+    if (build->container->traits & DN_TRANSPORT && par->codec_type == AVMEDIA_TYPE_AUDIO &&
+        !par->sample_rate)
+        par->sample_rate = 48000; /* the muxer insists on one, and writes it nowhere */
     to->time_base = from->time_base;
     to->avg_frame_rate = from->avg_frame_rate;
     to->sample_aspect_ratio = from->sample_aspect_ratio;

@@ -110,12 +110,13 @@ static enum dn_fate fate_of_data(const struct dn_plan *plan, const AVStream *str
                : DN_DROPPED;
 }
 
-/* A transport stream may announce a stream that it never carries. */
-static bool is_empty(const struct dn_input *input, const AVStream *stream)
+/* A transport stream may announce sound that starts much later, or never. Another transport stream
+ * can carry it without knowing its format. */
+static bool is_unknown(const struct dn_plan *plan, const AVStream *stream)
 {
     const AVCodecParameters *par = stream->codecpar;
-    return dn_input_is(input, "mpegts") && par->codec_type == AVMEDIA_TYPE_AUDIO &&
-           !par->sample_rate;
+    return dn_input_is(plan->setup.input, "mpegts") && !(plan->container->traits & DN_TRANSPORT) &&
+           par->codec_type == AVMEDIA_TYPE_AUDIO && !par->sample_rate;
 }
 
 static enum dn_fate fate_of(const struct dn_plan *plan, const AVStream *stream)
@@ -143,9 +144,9 @@ static enum dn_status decide_streams(struct dn_plan *plan, struct dn_error *err)
     for (int i = 0; i < input->stream_count; i++) {
         const AVStream *stream = input->demuxer->streams[i];
         char text[96];
-        plan->fates[i] = is_empty(input, stream) ? DN_DROPPED : fate_of(plan, stream);
+        plan->fates[i] = is_unknown(plan, stream) ? DN_DROPPED : fate_of(plan, stream);
         if (plan->fates[i] == DN_DROPPED && is_essential(stream) && !plan->setup.to_pipe &&
-            !is_empty(input, stream) && !(plan->container->traits & DN_STILL))
+            !is_unknown(plan, stream) && !(plan->container->traits & DN_STILL))
             return refuse_stream(plan, stream, err);
         if (plan->fates[i] == DN_DROPPED)
             dn_warn(report, "stream_dropped", "%s cannot be carried into %s",

@@ -316,8 +316,13 @@ enum dn_status dn_writer_copy(void *context, AVPacket *packet, struct dn_error *
 {
     struct dn_writer *writer = context;
     const AVStream *stream = writer->input->demuxer->streams[packet->stream_index];
-    if (writer->plan->fates[stream->index] != DN_COPIED ||
-        stream->disposition & AV_DISPOSITION_ATTACHED_PIC)
+    const enum dn_fate fate = writer->plan->fates[stream->index];
+    if (fate == DN_DROPPED && stream->codecpar->codec_type == AVMEDIA_TYPE_AUDIO &&
+        !(writer->plan->container->traits & DN_PICTURE_ONLY))
+        return dn_fail(err, DN_STREAM_NOT_STORABLE,
+                       "the sound of stream %d begins too late for %s to describe it; use ts",
+                       stream->index, DN_CONTAINER_NAME(writer->plan->container));
+    if (fate != DN_COPIED || stream->disposition & AV_DISPOSITION_ATTACHED_PIC)
         return DN_OK;
     pthread_mutex_lock(&writer->lock);
     const enum dn_status status = hold(writer, packet, err);

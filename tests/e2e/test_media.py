@@ -6,7 +6,7 @@ import zlib
 
 import numpy as np
 import pytest
-from awkward import ALPHA, ODD_NAME, SMALL, X265, cut, ffmpeg, holed, picture
+from awkward import ALPHA, H264, ODD_NAME, SMALL, TONE, X265, cut, ffmpeg, holed, picture
 from compare import Media, differences, picture_hashes
 from harness import denoised
 
@@ -262,7 +262,21 @@ def test_mxf_gets_silence_where_the_sound_is_short(library, tmp_path):
     assert len(Media(tmp_path / "a.mxf").frames) == 25
 
 
+def test_sound_that_starts_late_is_never_lost(library, tmp_path):
+    slow = picture("32x32", "1", 90)
+    source = library.make("late.ts", f"{slow} -itsoffset 80 {TONE} {H264} -c:a mp2")
+    assert succeed(source, tmp_path / "a.ts") == set()
+    copy = ("-map", "0:a", "-c", "copy", "-f", "data", "-")
+    sounds = [
+        ffmpeg("-analyzeduration", "100M", "-i", f, *copy) for f in (source, tmp_path / "a.ts")
+    ]
+    assert sounds[0] == sounds[1] != b""
+    assert fail(source, tmp_path / "a.mkv")[0] == "stream_not_storable"
+
+
 def test_captions_move_into_hevc(library, tmp_path):
+    if b"version 6.1.2" in ffmpeg("-version"):
+        pytest.skip("this release's decoder crashes on any HEVC with captions")
     succeed(library["closed-captions.ts"], tmp_path / "a.mp4", "--codec", "hevc")
     assert Media(tmp_path / "a.mp4").captioned == Media(library["closed-captions.ts"]).captioned
 
