@@ -229,8 +229,15 @@ static enum dn_status refuse(struct dn_plan *plan, struct dn_error *err)
     else if (!err->status)
         dn_fail(err, DN_UNSUPPORTED_FORMAT, "%s cannot be written with %s into %s",
                 av_get_pix_fmt_name(wanted), codec, name);
-    return dn_fail(err, DN_UNSUPPORTED_FORMAT, "%.900s; ffv1 in mkv takes any picture",
-                   err->message);
+    /* If the encoder opened, only the container stood in the way. */
+    const bool editing = named->id == AV_CODEC_ID_PRORES || named->id == AV_CODEC_ID_DNXHD;
+    const bool homeless =
+        setup->encode->codec && (!dn_container_may_hold(plan->container, named->id) ||
+                                 (plan->encoder.context && avcodec_is_open(plan->encoder.context)));
+    return dn_fail(err, DN_UNSUPPORTED_FORMAT, "%.900s; %s", err->message,
+                   !homeless ? "ffv1 in mkv takes any picture"
+                   : editing ? "use mov"
+                             : "use mkv");
 }
 
 static enum dn_status check_format_name(const struct dn_plan *plan, struct dn_error *err)

@@ -83,7 +83,8 @@ static bool put_side_data(AVStream *to, enum AVPacketSideDataType type, const vo
 static int describe_like(const struct build *build, AVStream *to, const AVStream *from)
 {
     to->disposition = from->disposition;
-    if (build->container->traits & DN_TRANSPORT && build->same_family)
+    /* Blu-ray's variant has fixed numbers for its streams. */
+    if (build->container == dn_container_named("ts") && build->same_family)
         to->id = from->id;
     dn_tags_copy(&to->metadata, from->metadata);
     for (int i = 0; i < dn_side_data_count(from); i++) {
@@ -235,6 +236,14 @@ static void set_options(const struct build *build, AVDictionary **options)
     if (!(container->traits & DN_TRANSPORT))
         return;
     av_dict_set_int(options, "mpegts_m2ts_mode", container == dn_container_named("m2ts"), 0);
+    const AVFormatContext *source = build->input->demuxer;
+    const AVProgram *program =
+        build->same_family && source->nb_programs ? source->programs[0] : NULL;
+    if (program && program->pmt_pid >= 0x20 && program->pmt_pid <= 0x1ffa &&
+        program->program_num > 0) {
+        av_dict_set_int(options, "mpegts_pmt_start_pid", program->pmt_pid, 0);
+        av_dict_set_int(options, "mpegts_service_id", program->program_num, 0);
+    }
     if (build->same_family && !build->input->trimmed) {
         av_dict_set(options, "mpegts_copyts", "1", 0);
         /* The programme clock runs behind by the delay, and cannot start below zero. */

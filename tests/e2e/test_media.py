@@ -208,7 +208,7 @@ def test_flaws_that_are_let_through_are_named(library, tmp_path, name, flags, wa
     [
         ("odd-size.webm", "a.mp4", ("--codec", "h264"), "unsupported_format", "175x143"),
         ("plain.mp4", "a.webm", (), "stream_not_storable", "aac); use mkv"),
-        ("plain.mp4", "a.mp4", ("--codec", "prores"), "unsupported_format", "mp4 cannot hold"),
+        ("plain.mp4", "a.mp4", ("--codec", "prores"), "unsupported_format", "; use mov"),
         ("plain.mp4", "a.xyz", (), "unsupported_format", ".mkv"),
         ("plain.mp4", "a.png", (), "unsupported_format", "one picture"),
         ("plain.mp4", "a.mp4", ("--pixel-format", "yuv5"), "invalid_field", "yuv5"),
@@ -238,6 +238,7 @@ def test_refusals_name_the_cause(library, tmp_path, name, output, flags, code, w
         ("hdr10.mp4", "a.mkv", "--codec h264", "h264 yuv420p10le", ""),
         ("hdr10.mp4", "a.webm", "", "vp9 yuv420p10le", "codec_changed"),
         ("dnxhr-hqx.mxf", "a.mov", "", "dnxhd yuv422p10le", ""),
+        ("start-one-hour.ts", "a.MTS", "", "h264 yuv420p", ""),
         ("plain.y4m", "a.mkv", "", "ffv1 yuv420p", "codec_changed"),
         ("ffv1-rgb-10bit.mkv", "a.mp4", "--codec h264", "h264 yuv444p10le", "pixel_format_changed"),
     ],
