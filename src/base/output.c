@@ -44,7 +44,7 @@ enum dn_status dn_output_create(const struct dn_paths *paths, int *fd, struct dn
     *fd = -1;
     if (open_place(&place, paths, err))
         return err->status;
-    if (!paths->sequence)
+    if (!dn_output_is_sequence(paths))
         *fd = openat(place.folder, place.temporary, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     else if (!mkdirat(place.folder, place.temporary, 0777))
         *fd = open_folder(place.folder, place.temporary);
@@ -118,8 +118,9 @@ static enum dn_status publish(const struct dn_paths *paths, bool resumed, struct
         return DN_OK;
     if (open_place(&place, paths, err))
         return err->status;
-    int cause = (paths->sequence ? publish_sequence : publish_file)(&place, paths->overwrite);
-    if (cause == ENOENT && resumed && output_exists(&place, paths->sequence))
+    int cause =
+        (dn_output_is_sequence(paths) ? publish_sequence : publish_file)(&place, paths->overwrite);
+    if (cause == ENOENT && resumed && output_exists(&place, dn_output_is_sequence(paths)))
         cause = 0;
     if (!cause)
         cause = sync_folder(place.folder);
@@ -148,7 +149,8 @@ void dn_output_discard(const struct dn_paths *paths)
     struct dn_error ignored;
     if (open_place(&place, paths, &ignored))
         return;
-    DIR *files = paths->sequence ? fdopendir(open_folder(place.folder, place.temporary)) : NULL;
+    DIR *files =
+        dn_output_is_sequence(paths) ? fdopendir(open_folder(place.folder, place.temporary)) : NULL;
     if (files) {
         for (const char *name; (name = next_file(files));)
             unlinkat(dirfd(files), name, 0);

@@ -165,6 +165,13 @@ enum dn_status dn_path_find_sequence(const struct dn_roots *roots, const char *p
     return status;
 }
 
+bool dn_output_is_sequence(const struct dn_paths *paths)
+{
+    const char *slash = strrchr(paths->output, '/');
+    struct dn_pattern pattern;
+    return paths->sequence && dn_pattern_parse(&pattern, slash ? slash + 1 : paths->output);
+}
+
 static bool is_pipe(const struct dn_paths *paths, const char *path)
 {
     return !paths->roots && !strcmp(path, "-");
@@ -228,8 +235,7 @@ static enum dn_status check_sequence(const struct dn_paths *paths, int folder, c
     char *name = strrchr(path, '/') + 1;
     struct dn_pattern pattern;
     struct dn_numbers numbers;
-    if (parse_pattern(&pattern, name, err))
-        return err->status;
+    dn_pattern_parse(&pattern, name);
     dn_pattern_name(&pattern, first, name);
     if (check_file(paths, path, input, err))
         return err->status;
@@ -253,7 +259,7 @@ static enum dn_status check_output(const struct dn_paths *paths, const struct st
     enum dn_status status;
     if (snprintf(key + used, DN_PATH_MAX - used, "/%s", name) >= (int)(DN_PATH_MAX - used))
         status = dn_fail(err, DN_INVALID_FIELD, "the output's path is too long");
-    else if (paths->sequence)
+    else if (dn_output_is_sequence(paths))
         status = check_sequence(paths, folder, key, input, first, err);
     else
         status = check_file(paths, key, input, err);

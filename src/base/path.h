@@ -26,9 +26,11 @@ struct dn_paths {
     const struct dn_roots *roots;
     const char *input, *output;
     bool overwrite;
-    bool sequence;   /* both paths are numbered patterns */
+    bool sequence;   /* the input is a numbered pattern, and the output may be */
     const char *tag; /* names one attempt's hidden temporary file; letters, digits and '-' */
 };
+
+bool dn_output_is_sequence(const struct dn_paths *paths);
 
 /* The checks that need no decoder, made on submission and again when the job starts. Writes the
  * one spelling that all names of this output share. Sets err->pointer. */

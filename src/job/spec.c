@@ -17,7 +17,8 @@ const struct dn_param dn_spec_params[] = {
              .help = "The file to write; its extension picks the container"),
     DN_PARAM(struct dn_spec, overwrite, .help = "Replaces the output if it exists"),
     DN_PARAM(struct dn_spec, sequence,
-             .help = "Input and output are numbered patterns, such as scan.%04d.dpx"),
+             .help =
+                 "The input is a numbered pattern, such as scan.%04d.dpx; the output may be too"),
     DN_PARAM(struct dn_spec, start, .max = 1e7, .help = "Seconds to skip, to try a part"),
     DN_PARAM(struct dn_spec, duration, .automatic = true, .above_min = true, .max = 1e7,
              .help = "Seconds to denoise; auto runs to the end"),

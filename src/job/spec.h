@@ -25,7 +25,7 @@ enum dn_decoder_choice {
 struct dn_spec {
     char input[DN_PATH_MAX], output[DN_PATH_MAX];
     bool overwrite;
-    bool sequence;   /* input and output are numbered patterns, such as scan.%04d.dpx */
+    bool sequence;   /* the input, and maybe the output, is a pattern such as scan.%04d.dpx */
     double start;    /* seconds */
     double duration; /* seconds; NaN: to the end */
     enum dn_on_damage on_damage;

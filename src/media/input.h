@@ -34,7 +34,8 @@ struct dn_picture {
     enum AVPixelFormat pixels; /* what it is filtered as */
     struct dn_format format;
     bool interlaced, top_first;
-    AVRational rate; /* nominal frames a second */
+    AVRational rate;     /* nominal frames a second */
+    bool rate_is_stated; /* by the images of a sequence */
     int profile;
     int64_t peak_bitrate; /* as the bitstream declares it, or 0 */
     int dnxhd_id;

@@ -209,10 +209,14 @@ static enum dn_status check_shape(const struct dn_plan *plan, struct dn_error *e
 {
     const struct dn_input *input = plan->setup.input;
     const bool still = plan->container->traits & DN_STILL;
-    if (input->setup.sequence && !still)
+    if (input->setup.sequence && !still && !plan->setup.to_sequence &&
+        !input->picture.rate_is_stated)
+        dn_warn(input->setup.report, "frame_rate_assumed",
+                "the images state no frame rate, so it is 25");
+    if (plan->setup.to_sequence && !still)
         dn_fail(err, DN_UNSUPPORTED_FORMAT,
                 "a sequence is written as images; use an extension such as dpx, png or tif");
-    else if (!input->setup.sequence && still && input->frames_total > 1)
+    else if (!plan->setup.to_sequence && still && input->frames_total > 1)
         dn_fail(err, DN_UNSUPPORTED_FORMAT,
                 "%s holds one picture, and the input has more; use a video container such as mkv",
                 DN_CONTAINER_NAME(plan->container));

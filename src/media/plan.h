@@ -16,6 +16,7 @@ struct dn_plan_setup {
     const struct dn_container *container;
     const struct dn_encode *encode;
     bool to_pipe; /* nothing but the picture is expected */
+    bool to_sequence;
     int threads;
     AVBufferRef *hardware; /* the device for NVENC; may be NULL */
 };

@@ -200,7 +200,12 @@ static enum dn_status describe(struct probe *probe, struct dn_error *err)
     picture->format = dn_pixels_format(picture->pixels, first->width, first->height);
     merge_container(input);
     decide_fields(input);
-    picture->rate = nominal_rate(input, probe->decoder);
+    const AVRational stated = probe->decoder->framerate;
+    picture->rate_is_stated =
+        input->is_still && stated.num > 0 && av_q2d(stated) >= 1 && av_q2d(stated) <= 1000;
+    if (picture->rate_is_stated) /* we count the images ourselves, in this time base */
+        input->video->time_base = av_inv_q(stated);
+    picture->rate = picture->rate_is_stated ? stated : nominal_rate(input, probe->decoder);
     picture->profile = probe->decoder->profile;
     picture->peak_bitrate = FFMAX(probe->decoder->rc_max_rate, probe->decoder->bit_rate);
     const int props = avcodec_descriptor_get(input->decoder->id)->props;

@@ -4,7 +4,9 @@
 #include <math.h>
 
 #include <libavutil/avstring.h>
+#include <libavutil/intreadwrite.h>
 #include <libavutil/mastering_display_metadata.h>
+#include <libavutil/timecode.h>
 
 enum {
     PARAMS_MAX = 512
@@ -226,6 +228,11 @@ static void set_mpeg2(const struct dn_target *target, AVCodecContext *context,
     set_quantiser(target, context, options);
     context->gop_size = imx ? 1 : av_q2d(context->framerate) > 26 ? 15 : 12;
     context->max_b_frames = imx ? 0 : 2;
+    const AVFrameSideData *gop = av_frame_get_side_data(source->first, AV_FRAME_DATA_GOP_TIMECODE);
+    char timecode[AV_TIMECODE_STR_SIZE];
+    if (gop && !target->input->trimmed)
+        av_dict_set(options, "gop_timecode",
+                    av_timecode_make_mpeg_tc_string(timecode, (uint32_t)AV_RN64(gop->data)), 0);
     if (!target->same_codec || !edited || source->peak_bitrate < 18000000 ||
         source->peak_bitrate > 100000000 || !isnan(target->encode->quality) ||
         !isnan(target->encode->bitrate))

@@ -175,14 +175,14 @@ void dn_still_name(const struct dn_plan *plan, const struct dn_paths *paths, int
 enum dn_status dn_still_write(const struct dn_plan *plan, const struct dn_paths *paths, int fd,
                               int64_t index, AVPacket *packet, int64_t *size, struct dn_error *err)
 {
-    if (!paths->sequence && index)
+    if (!dn_output_is_sequence(paths) && index)
         return dn_fail(err, DN_UNSUPPORTED_FORMAT,
                        "%s holds one picture, and the input has more; use a video container",
                        DN_CONTAINER_NAME(plan->container));
     char name[NAME_MAX + 1] = "";
-    if (paths->sequence)
+    if (dn_output_is_sequence(paths))
         dn_still_name(plan, paths, index, name);
-    const int file = paths->sequence
+    const int file = dn_output_is_sequence(paths)
                          ? openat(fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)
                          : fcntl(fd, F_DUPFD_CLOEXEC, 3);
     if (file < 0)

@@ -222,7 +222,7 @@ static enum dn_status check_file(const struct dn_plan *plan, int fd,
 enum dn_status dn_verify(const struct dn_plan *plan, const struct dn_paths *paths, int fd,
                          const struct dn_written *written, struct dn_error *err)
 {
-    if (!paths->sequence)
+    if (!dn_output_is_sequence(paths))
         return check_file(plan, fd, written, err);
     /* Every image was written the same way, so the last stands for all. */
     char name[NAME_MAX + 1];

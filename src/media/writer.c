@@ -402,7 +402,8 @@ enum dn_status dn_writer_finish(struct dn_writer *writer, struct dn_error *err)
             return err->status;
         writer->size = FFMAX(avio_size(writer->io), avio_tell(writer->io));
     }
-    if (writer->fd != STDOUT_FILENO && (writer->paths.sequence ? syncfs : fsync)(writer->fd))
+    if (writer->fd != STDOUT_FILENO &&
+        (dn_output_is_sequence(&writer->paths) ? syncfs : fsync)(writer->fd))
         return dn_fail_errno(err, errno, "cannot write the output");
     return DN_OK;
 }

@@ -123,8 +123,9 @@ static enum dn_status make_plan(struct job *job, struct dn_stream *stream, struc
         return err->status;
     if (stream && spec->encode.codec && dn_recipe_named(spec->encode.codec)->traits & DN_NVENC)
         job->hardware = dn_hardware_open(stream);
-    const struct dn_plan_setup setup = {&job->input,  container,    &spec->encode,
-                                        job->to_pipe, job->threads, job->hardware};
+    const struct dn_plan_setup setup = {
+        &job->input,  container,    &spec->encode, job->to_pipe, dn_output_is_sequence(&job->paths),
+        job->threads, job->hardware};
     const enum dn_status status = dn_plan_make(&job->plan, &setup, err);
     job->probe_seconds = dn_clock_seconds() - job->began;
     return status;

@@ -316,6 +316,10 @@ def test_sequences_keep_their_numbers_and_headers(tmp_path):
     assert before[:1664] == after[:1664] and before != after
     assert fail(source, output, "--sequence")[0] == "output_exists"
     assert fail(source, tmp_path / "a.dpx")[0] == "input_not_found"
+    assert "frame_rate_assumed" in succeed(
+        source, tmp_path / "a.mkv", "--sequence", "--strength", 0
+    )
+    assert np.allclose(Media(tmp_path / "a.mkv").times, np.arange(10) / 25)
     marked.unlink()
     code, detail = fail(source, output, "--sequence", "--overwrite")
     assert code == "input_truncated" and "1004" in detail
