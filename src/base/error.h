@@ -11,7 +11,7 @@
     X(DN_ORIGIN_NOT_ALLOWED, "origin_not_allowed", 403, false, "The origin is not allowed")        \
     X(DN_NOT_FOUND, "not_found", 404, false, "There is no such endpoint")                          \
     X(DN_METHOD_NOT_ALLOWED, "method_not_allowed", 405, false, "The method is not allowed")        \
-    X(DN_STORAGE_UNAVAILABLE, "storage_unavailable", 503, true, "The media storage is too slow")   \
+    X(DN_STORAGE_UNAVAILABLE, "storage_unavailable", 503, true, "The media cannot be reached")     \
     X(DN_UNREACHABLE, "unreachable", 503, true, "The daemon cannot be reached")                    \
     X(DN_UNAUTHORIZED, "unauthorized", 401, false, "A valid token is required")                    \
     X(DN_PATH_NOT_ALLOWED, "path_not_allowed", 403, false, "The path is not allowed")              \

@@ -14,6 +14,20 @@ enum {
     FD_LINK_MAX = 32
 };
 
+static bool is_mount_point(const char *folder)
+{
+    char above[DN_PATH_MAX + sizeof "/.."];
+    snprintf(above, sizeof above, "%s/..", folder);
+    struct stat info, parent;
+    return !stat(folder, &info) && !stat(above, &parent) && info.st_dev != parent.st_dev;
+}
+
+static bool lies_in(const char *root, const char *path)
+{
+    const size_t size = strcmp(root, "/") ? strlen(root) : 0;
+    return !strncmp(path, root, size) && (path[size] == '/' || (size && !path[size]));
+}
+
 enum dn_status dn_roots_add(struct dn_roots *roots, const char *folder, struct dn_error *err)
 {
     if (roots->count == DN_MAX_ROOTS)
@@ -26,6 +40,7 @@ enum dn_status dn_roots_add(struct dn_roots *roots, const char *folder, struct d
         free(real);
         return dn_fail(err, DN_INVALID_FIELD, "media root %s is not a folder", folder);
     }
+    roots->mounted[roots->count] = is_mount_point(real);
     roots->path[roots->count++] = real;
     return DN_OK;
 }
@@ -34,6 +49,18 @@ void dn_roots_free(struct dn_roots *roots)
 {
     while (roots->count)
         free(roots->path[--roots->count]);
+}
+
+enum dn_status dn_roots_check_present(const struct dn_roots *roots, const char *path,
+                                      struct dn_error *err)
+{
+    for (int i = 0; i < roots->count; i++) {
+        const char *root = roots->path[i];
+        if (lies_in(root, path) && (roots->mounted[i] ? !is_mount_point(root) : access(root, F_OK)))
+            return dn_fail(err, DN_STORAGE_UNAVAILABLE,
+                           "the media root %.800s has gone, or is no longer mounted", root);
+    }
+    return DN_OK;
 }
 
 static const char *link_to(int fd, char link[FD_LINK_MAX])
@@ -48,8 +75,7 @@ static bool is_inside(const struct dn_roots *roots, int fd, char real[DN_PATH_MA
     const ssize_t length = readlink(link_to(fd, link), real, DN_PATH_MAX - 1);
     real[length < 0 ? 0 : length] = '\0';
     for (int i = 0; roots && i < roots->count; i++) {
-        const size_t size = strcmp(roots->path[i], "/") ? strlen(roots->path[i]) : 0;
-        if (!strncmp(real, roots->path[i], size) && (real[size] == '/' || (size && !real[size])))
+        if (lies_in(roots->path[i], real))
             return true;
     }
     return !roots;

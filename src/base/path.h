@@ -15,11 +15,16 @@ enum {
 /* The folders that jobs may touch. Wherever roots is NULL, any path is allowed. */
 struct dn_roots {
     int count;
-    char *path[DN_MAX_ROOTS]; /* absolute, with links resolved */
+    char *path[DN_MAX_ROOTS];   /* absolute, with links resolved */
+    bool mounted[DN_MAX_ROOTS]; /* it was a mount point when it was added */
 };
 
 enum dn_status dn_roots_add(struct dn_roots *roots, const char *folder, struct dn_error *err);
 void dn_roots_free(struct dn_roots *roots);
+
+/* Fails with DN_STORAGE_UNAVAILABLE if path starts with a root that has gone or been unmounted. */
+enum dn_status dn_roots_check_present(const struct dn_roots *roots, const char *path,
+                                      struct dn_error *err);
 
 /* Where a job reads and writes. A relative path starts at the first root. */
 struct dn_paths {

@@ -85,7 +85,7 @@ struct dn_attempt {
     bool lost;          /* another node holds the job */
     uv_work_t work;
     struct dn_paths paths;
-    struct dn_error publish_error;
+    struct dn_error publish_error, storage_error; /* written by work */
 };
 
 /* One request for work from the store at a time. */

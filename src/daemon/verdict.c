@@ -70,7 +70,8 @@ static void judge(const struct dn_attempt *attempt, struct dn_update *verdict)
     } else if (status == DN_SHUTTING_DOWN || status == DN_STORE_UNAVAILABLE ||
                status == DN_WRONG_STATE || (verdict->suspect && !attempt->alone)) {
         verdict->delay_ms = 0;
-    } else if (status == DN_INPUT_CHANGED || status == DN_NOT_READY) {
+    } else if (status == DN_INPUT_CHANGED || status == DN_NOT_READY ||
+               status == DN_STORAGE_UNAVAILABLE) {
         verdict->delay_ms = backoff_ms(settings, 0);
     } else if (!dn_status_info(status)->retryable || failures + 1 >= settings->max_attempts ||
                attempt->kind == DN_KIND_PREVIEW) {
@@ -190,11 +191,16 @@ static void publish_file(uv_work_t *work)
         (adopted ? dn_output_resume : dn_output_publish)(&attempt->paths, &attempt->publish_error);
 }
 
+/* Storage that has gone would otherwise fail the whole queue, for good and within seconds. */
 static void discard_file(uv_work_t *work)
 {
     struct dn_attempt *attempt = work->data;
-    if (*attempt->paths.output)
-        dn_output_discard(&attempt->paths);
+    const struct dn_paths *paths = &attempt->paths;
+    if (!*paths->output)
+        return;
+    dn_output_discard(paths);
+    if (!dn_roots_check_present(paths->roots, paths->input, &attempt->storage_error))
+        dn_roots_check_present(paths->roots, paths->output, &attempt->storage_error);
 }
 
 static void after_file_work(uv_work_t *work, int status)
@@ -211,6 +217,8 @@ static void after_file_work(uv_work_t *work, int status)
     } else if (attempt->lost) {
         finish(attempt);
     } else {
+        if (attempt->storage_error.status && attempt->error.status != DN_CANCELED)
+            attempt->error = attempt->storage_error;
         struct dn_update verdict = {0};
         judge(attempt, &verdict);
         log_verdict(attempt, &verdict);

@@ -149,6 +149,21 @@ def test_a_state_disk_that_cannot_commit_refuses_jobs_and_loses_none(node, media
     assert len(daemon.get("/v1/jobs").json["jobs"]) == 1
 
 
+def test_jobs_wait_for_a_media_root_that_has_gone_but_not_for_a_deleted_input(node, media):
+    daemon, out = node("--max-attempts", 1, "--retry-seconds", 0.1), Folder(media / "out")
+    wait_for(lambda: daemon.get("/readyz").status == 200, "the worker")
+    daemon.post("/v1/queue/pause")
+    job = out.submit(daemon)
+    orphan = daemon.submit(make_clip(media / "deleted.mkv"), "never.mkv")
+    (media / "deleted.mkv").unlink()
+    away = media.rename(media.with_name("away"))
+    daemon.post("/v1/queue/resume")
+    assert wait_for(lambda: daemon.job(job)["last_error"])["code"] == "storage_unavailable"
+    away.rename(media)
+    assert outcome(daemon, job)[0] == "succeeded"
+    assert outcome(daemon, orphan)[0] == "input_not_found"
+
+
 def test_a_job_that_does_not_fit_waits_for_room(node, media):
     daemon = node("--max-attempts", 1)
     first, second = Folder(media / "first", "slow"), Folder(media / "second", "no-memory")
