@@ -159,7 +159,10 @@ def test_jobs_wait_for_a_media_root_that_has_gone_but_not_for_a_deleted_input(no
     away = media.rename(media.with_name("away"))
     daemon.post("/v1/queue/resume")
     assert wait_for(lambda: daemon.job(job)["last_error"])["code"] == "storage_unavailable"
+    daemon.post("/v1/queue/pause")
+    wait_for(lambda: daemon.get("/v1/queue").json["jobs"]["queued"] == 2, "both jobs to wait")
     away.rename(media)
+    daemon.post("/v1/queue/resume")
     assert outcome(daemon, job)[0] == "succeeded"
     assert outcome(daemon, orphan)[0] == "input_not_found"
 
