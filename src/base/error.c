@@ -50,3 +50,9 @@ enum dn_status dn_fail_errno(struct dn_error *err, int errno_value, const char *
     snprintf(err->message + used, sizeof err->message - used, ": %s", strerror(errno_value));
     return err->status;
 }
+
+enum dn_status dn_blame(struct dn_error *err, const char *pointer)
+{
+    snprintf(err->pointer, sizeof err->pointer, "%s", pointer);
+    return err->status;
+}

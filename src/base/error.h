@@ -80,4 +80,7 @@ enum dn_status dn_fail(struct dn_error *err, enum dn_status status, const char *
 enum dn_status dn_fail_errno(struct dn_error *err, int errno_value, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
+/* Names the request's field that is at fault, and returns err's status. */
+enum dn_status dn_blame(struct dn_error *err, const char *pointer);
+
 #endif

@@ -171,7 +171,10 @@ static void filter_group(struct fastnlm *nlm, const struct dn_group *group, cons
     const struct dn_nlm_frames frames =
         dn_nlm_frames_of(view, dn_min(view->before, view->after), peak);
     for (int c = 0; c < group->planes; c++) {
-        if ((c > 0 && h[c] == h[0]) || (c > 1 && h[c] == h[1]))
+        int first = 0;
+        while (h[first] != h[c])
+            first++;
+        if (first < c)
             continue;
         struct dn_fastnlm_args args = {
             .search = {.peak = peak,
@@ -195,7 +198,7 @@ static void process_fastnlm(void *state, const struct dn_view *view)
     for (int g = 0; g < nlm->groups.count; g++) {
         const struct dn_group *group = &nlm->groups.group[g];
         const double measured = measured_h(nlm, group, dn_group_rms(group, view->slot[0]->sigma));
-        double h[DN_MAX_PLANES];
+        double h[DN_MAX_PLANES] = {0};
         for (int c = 0; c < group->planes; c++) {
             const double given = given_h(nlm, group->first + c);
             h[c] = isnan(given) && !measured

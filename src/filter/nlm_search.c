@@ -17,14 +17,15 @@ static void choose_scale(struct dn_nlm_search *search, double h)
 {
     const double fewest_steps = 2, most_steps = 19, weightless = 75;
     const int side = 2 * search->patch_radius + 1;
-    for (search->scale = 1; search->guide_peak > UINT8_MAX && search->metric != DN_NLM_ABSOLUTE;
-         search->scale /= 2) {
+    search->scale = 1;
+    while (search->guide_peak > UINT8_MAX && search->metric != DN_NLM_ABSOLUTE) {
         const double steps = h * search->scale;
         const bool may_overflow =
             steps < 2 * fewest_steps &&
             weightless * steps * steps * side * side * search->channels < DN_NLM_MAX_DISTANCE;
         if (may_overflow || (steps <= most_steps && !dn_nlm_overflows(search)))
             break;
+        search->scale /= 2;
     }
     search->redness = 1 / (6 * (float)search->guide_peak * search->scale);
 }

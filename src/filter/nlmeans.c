@@ -1,6 +1,5 @@
 /* nlmeans: non-local means across space and time, as in KNLMeansCL and av-denoise. */
 #include <math.h>
-#include <stdio.h>
 
 #include "filter/nlmeans_guide.h"
 #include "kernel/guide.h"
@@ -38,7 +37,8 @@ struct nlmeans_options {
     enum channels channels;
     enum dn_weight_mode weight_mode;
     bool motion;
-    int motion_block_size, motion_overlap, motion_search_radius, motion_levels;
+    int motion_block_size, motion_search_radius, motion_levels;
+    double motion_overlap;
     enum prefilter prefilter;
     double prefilter_sigma_s, prefilter_sigma_r;
     char reference[DN_PATH_MAX];
@@ -68,8 +68,8 @@ static const struct dn_param nlmeans_params[] = {
     OPTION(motion, .help = "Lines the other frames up with this one first, for moving footage"),
     OPTION(motion_block_size, .def = 16, .min = 4, .max = DN_WARP_MAX_BLOCK,
            .help = "Side of the blocks whose motion is found; even"),
-    OPTION(motion_overlap, .def = 8, .max = DN_WARP_MAX_BLOCK - 1,
-           .help = "Pixels by which blocks overlap and blend; less than motion_block_size"),
+    OPTION(motion_overlap, .automatic = true, .max = DN_WARP_MAX_BLOCK - 1,
+           .help = "Pixels by which blocks overlap and blend; auto is half of motion_block_size"),
     OPTION(motion_search_radius, .def = 4, .min = 1, .max = 8,
            .help = "How far motion is searched for at the coarsest level"),
     OPTION(motion_levels, .def = 4, .min = 1, .max = DN_MAX_LEVELS,
@@ -92,33 +92,28 @@ struct nlmeans {
     struct dn_guide guide;
 };
 
-static enum dn_status blame(struct dn_error *err, const char *field)
-{
-    snprintf(err->pointer, sizeof err->pointer, "%s", field);
-    return err->status;
-}
-
 static enum dn_status check_nlmeans(const void *values, struct dn_error *err)
 {
     const struct nlmeans_options *o = values;
     if (o->motion_block_size % 2) {
         dn_fail(err, DN_INVALID_FIELD, "motion_block_size is %d; use an even number",
                 o->motion_block_size);
-        return blame(err, "motion_block_size");
+        return dn_blame(err, "motion_block_size");
     }
-    if (o->motion_overlap >= o->motion_block_size) {
-        dn_fail(err, DN_INVALID_FIELD, "motion_overlap is %d; use less than motion_block_size, %d",
+    if (o->motion_overlap >= o->motion_block_size || fmod(o->motion_overlap, 1) > 0) {
+        dn_fail(err, DN_INVALID_FIELD,
+                "motion_overlap is %g; use a whole number below motion_block_size, %d",
                 o->motion_overlap, o->motion_block_size);
-        return blame(err, "motion_overlap");
+        return dn_blame(err, "motion_overlap");
     }
     if (o->prefilter && *o->reference) {
         dn_fail(err, DN_INVALID_FIELD, "prefilter and reference both name a guide; use only one");
-        return blame(err, "prefilter");
+        return dn_blame(err, "prefilter");
     }
     if (!isnan(o->chroma_h) && o->channels >= CHANNELS_YUV) {
         dn_fail(err, DN_INVALID_FIELD, "chroma_h has no use with channels %s, whose planes share h",
                 channel_names[o->channels]);
-        return blame(err, "chroma_h");
+        return dn_blame(err, "chroma_h");
     }
     return DN_OK;
 }
@@ -174,6 +169,8 @@ static enum dn_status open_nlmeans(void *state, const struct dn_filter_setup *se
         needs->noise |= isnan(given_h(o, &nlm->groups.group[g]));
     needs->skips_plane[0] = o->channels == CHANNELS_CHROMA;
     needs->skips_plane[1] = needs->skips_plane[2] = o->channels == CHANNELS_LUMA;
+    const int overlap =
+        isnan(o->motion_overlap) ? o->motion_block_size / 2 : (int)o->motion_overlap;
     dn_guide_open(&nlm->guide, &(struct dn_guide_setup){
                                    .filter = setup,
                                    .groups = nlm->groups,
@@ -183,7 +180,7 @@ static enum dn_status open_nlmeans(void *state, const struct dn_filter_setup *se
                                    .sigma_r = o->prefilter_sigma_r,
                                    .motion = o->motion,
                                    .block = o->motion_block_size,
-                                   .overlap = o->motion_overlap,
+                                   .overlap = overlap,
                                    .motion_radius = o->motion_search_radius,
                                    .levels = o->motion_levels,
                                });

@@ -167,9 +167,3 @@ enum dn_status dn_fail_memory(struct dn_error *err)
 {
     return dn_fail(err, DN_OUT_OF_MEMORY, "the host has no memory left for the job");
 }
-
-enum dn_status dn_blame(struct dn_error *err, const char *pointer)
-{
-    snprintf(err->pointer, sizeof err->pointer, "%s", pointer);
-    return err->status;
-}

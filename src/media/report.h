@@ -67,7 +67,4 @@ enum dn_status dn_fail_av(struct dn_error *err, enum dn_status status, int code,
 
 enum dn_status dn_fail_memory(struct dn_error *err);
 
-/* Names the request's field that is at fault, and returns err's status. */
-enum dn_status dn_blame(struct dn_error *err, const char *pointer);
-
 #endif

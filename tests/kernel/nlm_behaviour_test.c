@@ -96,6 +96,8 @@ static const char *const equivalent[][2] = {
     {"algorithm=nlmeans h=6 chroma_strength=0", "algorithm=nlmeans h=6 channels=luma"},
     {"algorithm=nlmeans h=6 temporal_radius=0 motion=true",
      "algorithm=nlmeans h=6 temporal_radius=0"},
+    {"algorithm=nlmeans h=6 motion=true motion_block_size=8",
+     "algorithm=nlmeans h=6 motion=true motion_block_size=8 motion_overlap=4"},
     {"algorithm=fastnlm search_size=7 h=3 strength=2", "algorithm=fastnlm search_size=7 h=6"},
     {"algorithm=fastnlm search_size=7 h=5 chroma_strength=2",
      "algorithm=fastnlm search_size=6 h=5 chroma_h=10"},
@@ -168,6 +170,7 @@ END_TEST
 static const char *const conflicts[][2] = {
     {"algorithm=nlmeans motion_block_size=9", "motion_block_size"},
     {"algorithm=nlmeans motion_block_size=16 motion_overlap=16", "motion_overlap"},
+    {"algorithm=nlmeans motion_overlap=2.5", "motion_overlap"},
     {"algorithm=nlmeans prefilter=bilateral reference=guide", "prefilter"},
     {"algorithm=nlmeans channels=yuv chroma_h=2", "chroma_h"},
 };
