@@ -132,13 +132,17 @@ enum dn_status dn_input_check_size(int width, int height, struct dn_error *err)
     return DN_OK;
 }
 
+static enum dn_status refuse_streams(struct dn_error *err)
+{
+    return dn_fail(err, DN_INPUT_TOO_LARGE, "the input has more than %d streams", DN_MAX_STREAMS);
+}
+
 static enum dn_status fail_to_open(const struct dn_input *input, int code, struct dn_error *err)
 {
     if (dn_io_check(input->io, err) || dn_input_check_size(0, 0, err))
         return err->status;
     if (strstr(dn_av_complaint(), "max_streams"))
-        return dn_fail(err, DN_INPUT_TOO_LARGE, "the input has more than %d streams",
-                       DN_MAX_STREAMS);
+        return refuse_streams(err);
     if (strstr(dn_av_complaint(), "whitelist"))
         return dn_fail(err, DN_UNSUPPORTED_FORMAT,
                        "%.700s is a playlist, a script or another kind of file that is not read; "
@@ -161,7 +165,7 @@ static enum dn_status open_demuxer(struct dn_input *input, struct dn_error *err)
     demuxer->flags |= AVFMT_FLAG_CUSTOM_IO;
     demuxer->opaque = &input->listener;
     demuxer->io_open = refuse_to_open;
-    demuxer->max_streams = DN_MAX_STREAMS;
+    demuxer->max_streams = DN_MAX_STREAMS + 1; /* some versions drop the excess and go on */
     demuxer->probesize = 64 << 20; /* a second of a heavy stream, so that all sound is found */
     demuxer->max_analyze_duration = INT64_C(60) * AV_TIME_BASE; /* spent only on a silent stream */
     dn_av_forget();
@@ -184,6 +188,8 @@ static enum dn_status find_streams(struct dn_input *input, struct dn_error *err)
 {
     AVFormatContext *demuxer = input->demuxer;
     const unsigned count = demuxer->nb_streams;
+    if (count > DN_MAX_STREAMS)
+        return refuse_streams(err);
     for (unsigned i = 0; i < count; i++) {
         const AVStream *stream = demuxer->streams[i];
         if (!(stream->disposition & AV_DISPOSITION_ATTACHED_PIC) &&
@@ -196,10 +202,14 @@ static enum dn_status find_streams(struct dn_input *input, struct dn_error *err)
     for (unsigned i = 0; i < count; i++) {
         av_dict_set_int(&options[i], "max_pixels", DN_MAX_PIXELS, 0);
         av_dict_set(&options[i], "skip_loop_filter", "all", 0);
-        /* QuickTime gives every time itself, so one frame tells all that there is to learn. */
-        if (dn_input_is(input, "mov") &&
-            demuxer->streams[i]->codecpar->codec_id == AV_CODEC_ID_H264)
-            av_dict_set(&options[i], "skip_frame", "nointra", 0);
+        /* QuickTime gives every time itself, and our own probe learns the rest, so FFmpeg is kept
+         * from decoding. It only wants some pixel format to be satisfied. */
+        AVCodecParameters *par = demuxer->streams[i]->codecpar;
+        if (dn_input_is(input, "mov") && par->codec_id == AV_CODEC_ID_H264 && par->extradata_size &&
+            par->width) {
+            av_dict_set(&options[i], "skip_frame", "all", 0);
+            par->format = AV_PIX_FMT_YUV420P;
+        }
         /* If no stream is to be copied, the probe's own frame tells it. */
         if (dn_input_is(input, "mov") && input->setup.picture_only)
             av_dict_set(&options[i], "codec_whitelist", "none", 0);
@@ -223,6 +233,8 @@ static const AVCodec *find_decoder(const AVStream *stream)
 static enum dn_status choose_video(struct dn_input *input, struct dn_error *err)
 {
     const int not_footage = AV_DISPOSITION_ATTACHED_PIC | AV_DISPOSITION_TIMED_THUMBNAILS;
+    if (input->demuxer->nb_streams > DN_MAX_STREAMS)
+        return refuse_streams(err);
     input->stream_count = (int)input->demuxer->nb_streams;
     for (int i = 0; i < input->stream_count && !input->video; i++) {
         AVStream *stream = input->demuxer->streams[i];

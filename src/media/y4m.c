@@ -10,7 +10,7 @@
 #include "media/queue.h"
 
 enum {
-    MAX_COPIERS = 8,
+    MAX_COPIERS = 4, /* more only contend for the page tables */
     LEAST_MAPPED_BYTES = 1 << 20,
 };
 

@@ -10,7 +10,7 @@ struct dn_y4m_writer;
 struct dn_y4m_writer *dn_y4m_open(AVIOContext *io, int fd, int threads);
 
 /* Waits for the frames still being copied. */
-void dn_y4m_close(struct dn_y4m_writer **writer);
+void dn_y4m_close(struct dn_y4m_writer **closing);
 
 /* May keep a reference to the frame. An error can also stay in io. */
 enum dn_status dn_y4m_write(struct dn_y4m_writer *writer, const AVFrame *frame,

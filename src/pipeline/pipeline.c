@@ -28,6 +28,9 @@ struct job {
     int fd; /* the output's, or -1 */
     struct dn_writer *writer;
     struct dn_source *source;
+    struct dn_source_totals totals;
+    pthread_t closer;
+    bool closing; /* closer has the source */
     AVFrame *frame;
     double began, probe_seconds, encode_seconds, finish_seconds, verify_seconds;
 };
@@ -69,7 +72,10 @@ static enum dn_status end_job(struct job *job, enum dn_status status, struct dn_
         *err = changed;
         status = changed.status;
     }
-    dn_source_close(job->source);
+    if (job->closing)
+        pthread_join(job->closer, NULL);
+    else
+        dn_source_close(job->source);
     av_frame_free(&job->frame);
     dn_writer_close(job->writer);
     if (job->fd > STDOUT_FILENO && close(job->fd) && !status)
@@ -208,6 +214,19 @@ static void rest(const struct job *job)
         usleep(5000);
 }
 
+static void *close_source(void *source)
+{
+    dn_source_close(source);
+    return NULL;
+}
+
+/* Taking NVDEC down can last as long as the encoder's last frames, so the two go side by side. */
+static void retire_source(struct job *job)
+{
+    job->totals = dn_source_totals(job->source);
+    job->closing = !pthread_create(&job->closer, NULL, close_source, job->source);
+}
+
 static enum dn_status encode_all(struct job *job, struct dn_error *err)
 {
     dn_meter_enter(&job->meter, DN_PHASE_DENOISING, job->input.frames_total);
@@ -215,9 +234,11 @@ static enum dn_status encode_all(struct job *job, struct dn_error *err)
         if (dn_source_next(job->source, job->frame, &done, err))
             return err->status;
         rest(job);
+        if (done)
+            retire_source(job);
         const double began = dn_clock_seconds();
         if (dn_encoder_send(&job->plan.encoder, done ? NULL : job->frame, write_picture, job, err))
-            return dn_source_abandon(job->source, err);
+            return done ? err->status : dn_source_abandon(job->source, err);
         job->encode_seconds += dn_clock_seconds() - began;
         job->meter.frames_taken = job->plan.encoder.sent;
     }
@@ -246,7 +267,7 @@ static json_t *milliseconds(double seconds)
 
 static json_t *describe_result(const struct job *job)
 {
-    const struct dn_source_totals totals = dn_source_totals(job->source);
+    const struct dn_source_totals totals = job->totals;
     char decoder[64];
     snprintf(decoder, sizeof decoder, totals.on_hardware ? "%s_nvdec" : "%s",
              totals.on_hardware ? avcodec_get_name(job->input.decoder->id)
