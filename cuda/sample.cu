@@ -10,13 +10,13 @@ static __global__ void sample(const __grid_constant__ dn_sample_args args)
     __shared__ dn_sample_work work;
     __shared__ dn_sample result;
     const int lane = threadIdx.x;
+    if (lane == 0)
+        result = {};
     dn_sample_load(&args, blockIdx.x, &work, lane, LANES);
     __syncwarp();
-    const dn_stillness own = dn_sample_stillness(&args, &work, lane, LANES);
-    const dn_stillness stillness = __any_sync(ALL_LANES, own == DN_SAMPLE_BLANK) ? DN_SAMPLE_BLANK
-                                   : __any_sync(ALL_LANES, own == DN_SAMPLE_FROZEN)
-                                       ? DN_SAMPLE_FROZEN
-                                       : DN_SAMPLE_LIVE;
+    int stillness = dn_sample_stillness(&args, &work, lane, LANES);
+    for (int distance = 1; distance < LANES; distance *= 2)
+        stillness = max(stillness, __shfl_xor_sync(ALL_LANES, stillness, distance));
     dn_sample_along_time(&args, &work, lane, LANES);
     __syncwarp();
     dn_sample_sliding(&args, &work, lane, LANES);
@@ -27,7 +27,7 @@ static __global__ void sample(const __grid_constant__ dn_sample_args args)
     dn_sample_energies(&args, &work, &result, lane, LANES);
     __syncwarp();
     if (lane == 0)
-        dn_sample_sum_up(&args, &work, stillness, &result);
+        dn_sample_sum_up(&args, &work, static_cast<dn_stillness>(stillness), &result);
     __syncwarp();
     /* The samples lie in host memory, so they leave in wide stores. */
     for (int i = lane; i < sizeof result / sizeof(uint32_t); i += LANES)

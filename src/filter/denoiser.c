@@ -225,7 +225,7 @@ static void make_frame(struct dn_denoiser *d, struct lane *lane)
     lane->current = dn_window_next(lane->window, &view);
     lane->repeats_left = lane->current->repeats + 1;
     view.out = &lane->out;
-    if (changes_nothing(d))
+    if (changes_nothing(d) || lane->current->held)
         return;
     d->denoise.filter->process(lane->state, &view);
     change_space(d, &lane->out, &lane->out, true);

@@ -8,7 +8,7 @@ enum {
     BACKWARD
 };
 enum {
-    SMALLEST_HALVED_PX = 64
+    SMALLEST_HALVED_PX = 40
 };
 
 struct frame {
@@ -49,10 +49,9 @@ struct dn_field dn_motion_new_field(const struct dn_motion *motion, struct dn_ar
 
 struct dn_motion_setup dn_motion_usual(const struct dn_format *format, int frames)
 {
-    const bool large = dn_min(format->width, format->height) > 1500;
-    return (struct dn_motion_setup){format->width,       format->height,  format->depth,
-                                    .block = 16,         .step = 8,       .radius = 4,
-                                    .levels = 5 + large, .frames = frames};
+    return (struct dn_motion_setup){
+        format->width, format->height, format->depth,           .block = 16,
+        .step = 8,     .radius = 4,    .levels = DN_MAX_LEVELS, .frames = frames};
 }
 
 struct dn_motion *dn_motion_open(struct dn_arena *arena, const struct dn_motion_setup *setup)

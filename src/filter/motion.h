@@ -18,7 +18,8 @@ struct dn_motion_setup {
     bool forward_only; /* tracks will only go to later frames, which halves the work */
 };
 
-/* Cells of 8 pixels, which dn_follow needs, and a reach of about 80 pixels a frame at 1080p. */
+/* Cells of 8 pixels, which dn_follow needs, and a reach of about 160 pixels a frame at 1080p and
+ * above. */
 struct dn_motion_setup dn_motion_usual(const struct dn_format *format, int frames);
 
 /* NULL, with the error in the arena's stream, on failure. */

@@ -20,15 +20,6 @@ enum {
 /* Ratios of variance between bins whose brightnesses' square roots are 1 apart. */
 #define GENTLE_SLOPE 1.15f
 #define STEEPEST_SLOPE 2.5f
-#define TINY 1e-4f
-
-struct bin {
-    int first, members, kept; /* a run of the ranks, and how many of its quietest count */
-    float brightness, texture, sliding, temporal[DN_SAMPLE_FRAMES],
-        spectrum[64];                             /* means of those */
-    float squares[64];                            /* the mean square of their spectra */
-    float measured, discount, least, most, level; /* variances */
-};
 
 /* Noise changes fastest in the shadows, so the bins are narrower there. */
 static int bin_of(const struct dn_sample *sample)
@@ -36,18 +27,25 @@ static int bin_of(const struct dn_sample *sample)
     return dn_min((int)(sqrtf(sample->brightness / 256) * BINS), BINS - 1);
 }
 
-/* Frozen samples are an overlay if they are few, and proof of a clean picture if they are many. */
-static enum dn_stillness stillest_allowed(const struct dn_samples *samples)
+/* Frozen samples are an overlay if they are few, and count as quiet ones if they are many. False if
+ * the picture is graphics, where only the glyphs would be left to measure. */
+static bool choose_stillest(const struct dn_samples *samples, enum dn_stillness *allowed)
 {
     int counts[DN_SAMPLE_BLANK + 1] = {0};
     for (int i = 0; i < samples->count; i++)
         counts[samples->sample[i].stillness]++;
-    return counts[DN_SAMPLE_FROZEN] > counts[DN_SAMPLE_LIVE] ? DN_SAMPLE_FROZEN : DN_SAMPLE_LIVE;
+    const int live = counts[DN_SAMPLE_LIVE], frozen = counts[DN_SAMPLE_FROZEN],
+              drawn = counts[DN_SAMPLE_DRAWN];
+    *allowed = frozen + drawn > live ? DN_SAMPLE_FROZEN : DN_SAMPLE_LIVE;
+    return samples->frames == 1 ? frozen + drawn < live && live > samples->count / 10
+                                : drawn <= live + frozen;
 }
 
-static void fill_bins(const struct dn_samples *samples, struct bin bins[BINS])
+static void fill_bins(const struct dn_samples *samples, struct dn_bin bins[BINS])
 {
-    const enum dn_stillness allowed = stillest_allowed(samples);
+    enum dn_stillness allowed;
+    if (!choose_stillest(samples, &allowed))
+        return;
     int total = 0;
     for (int i = 0; i < samples->count; i++)
         bins[bin_of(&samples->sample[i])].members += samples->sample[i].stillness <= allowed;
@@ -58,7 +56,7 @@ static void fill_bins(const struct dn_samples *samples, struct bin bins[BINS])
     }
     for (int i = 0; i < samples->count; i++) {
         const struct dn_sample *sample = &samples->sample[i];
-        struct bin *bin = &bins[bin_of(sample)];
+        struct dn_bin *bin = &bins[bin_of(sample)];
         const float texture = samples->frames > 1 ? sample->texture / (float)samples->frames : 0;
         if (sample->stillness <= allowed)
             samples->ranks[bin->first + bin->members++] =
@@ -66,128 +64,33 @@ static void fill_bins(const struct dn_samples *samples, struct bin bins[BINS])
     }
 }
 
-/* Moves the count quietest to the front (Hoare's selection; sorting would cost a millisecond). */
-static void select_quietest(struct dn_ranked *ranks, int size, int count)
+/* A codec that skips blocks freezes their noise, so that the quietest samples show next to none.
+ * Its mark is that, over most of the picture, ordinary samples change far more and hold no more
+ * detail than frozen noise would give them. They then stand in, scaled to the shortfall that the
+ * rule for coded noise expects. */
+static void thaw(const struct dn_samples *samples, struct dn_bin *bins, int count)
 {
-    for (int low = 0, high = size - 1; low < high;) {
-        const float pivot = ranks[count - 1].loudness;
-        int i = low, j = high;
-        while (i <= j) {
-            while (ranks[i].loudness < pivot)
-                i++;
-            while (ranks[j].loudness > pivot)
-                j--;
-            if (i <= j) {
-                const struct dn_ranked swapped = ranks[i];
-                ranks[i++] = ranks[j];
-                ranks[j--] = swapped;
-            }
-        }
-        low = j < count - 1 ? i : low;
-        high = count - 1 < i ? j : high;
+    const float shortfall = 1.5f;
+    struct dn_bin thawed[BINS];
+    int votes = 0;
+    for (int b = 0; b < count; b++) {
+        const struct dn_bin *bin = &bins[b];
+        struct dn_bin ordinary = {.first = bin->first, .members = bin->members, .kept = bin->kept};
+        const bool possible = bin->members >= 4 * bin->kept && bin->patchiness > 0.3f;
+        if (possible)
+            dn_bin_average(samples, &ordinary, bin->members * 2 / 5);
+        ordinary.patchiness = bin->patchiness;
+        ordinary.least = ordinary.most = ordinary.measured / shortfall;
+        const bool frozen = possible && ordinary.most > bin->most &&
+                            ordinary.texture < 2 * DN_SAMPLE_FRAMES * ordinary.measured;
+        thawed[b] = frozen ? ordinary : *bin;
+        votes += frozen ? bin->members : -bin->members;
     }
+    if (votes > 0)
+        memcpy(bins, thawed, count * sizeof *bins);
 }
 
-/* With one or two frames only every other frequency is measured. */
-static void fill_gaps(float spectrum[64], int frames)
-{
-    for (int i = 0; i < 64 && frames <= 2; i++) {
-        const int u = i % 8, v = i / 8;
-        if ((u + v + frames) % 2)
-            spectrum[i] = (spectrum[u ? i - 1 : i + 1] + spectrum[u < 7 ? i + 1 : i - 1] +
-                           spectrum[v ? i - 8 : i + 8] + spectrum[v < 7 ? i + 8 : i - 8]) /
-                          4;
-    }
-}
-
-static float mean_of(const float *values, int count)
-{
-    float sum = 0;
-    for (int i = 0; i < count; i++)
-        sum += values[i];
-    return sum / (float)count;
-}
-
-static int squared_radius(int i)
-{
-    return i % 8 * (i % 8) + i / 8 * (i / 8);
-}
-
-static float ring_mean(const float spectrum[64], int inner, int outer)
-{
-    float sum = TINY, terms = 0;
-    for (int i = 0; i < 64; i++) {
-        const bool inside = squared_radius(i) >= inner && squared_radius(i) < outer;
-        sum += inside ? spectrum[i] : 0;
-        terms += (float)inside;
-    }
-    return sum / terms;
-}
-
-/* In a still, the coarse frequencies are mostly picture. They are held under the Gaussian curve
- * that the finer ones follow, which is what blur makes of white noise. */
-static void limit_coarse_noise(float spectrum[64])
-{
-    const float middle = ring_mean(spectrum, 9, 26), fine = ring_mean(spectrum, 26, 50);
-    const float decay = fmaxf(logf(middle / fine), 0) / (36 - 16);
-    for (int i = 0; i < 64; i++)
-        if (squared_radius(i) < 16)
-            spectrum[i] =
-                fminf(spectrum[i], 1.2f * middle * expf(decay * (float)(16 - squared_radius(i))));
-}
-
-static void average_quietest(const struct dn_samples *samples, struct bin *bin)
-{
-    struct dn_ranked *ranks = samples->ranks + bin->first;
-    bin->kept =
-        dn_max((int)(bin->members * KEPT_SHARE), dn_min(FEWEST_KEPT, dn_div_up(bin->members, 4)));
-    select_quietest(ranks, bin->members, bin->kept);
-    const float share = 1.0f / (float)bin->kept;
-    for (int k = 0; k < bin->kept; k++) {
-        const struct dn_sample *sample = &samples->sample[ranks[k].index];
-        bin->brightness += share * sample->brightness;
-        bin->sliding += share * sample->sliding;
-        bin->texture += share * sample->texture;
-        for (int t = 0; t < samples->frames; t++)
-            bin->temporal[t] += share * sample->measured[t];
-        for (int i = 0; i < 64; i++) {
-            const float energy = dn_bits_float(sample->spectrum[i] << 16);
-            bin->spectrum[i] += share * energy;
-            bin->squares[i] += share * energy * energy;
-        }
-    }
-    fill_gaps(bin->spectrum, samples->frames);
-    if (samples->frames == 1)
-        limit_coarse_noise(bin->spectrum);
-    /* Flicker is not noise. */
-    bin->spectrum[0] = fminf(bin->spectrum[0], 0.75f * (bin->spectrum[1] + bin->spectrum[8]));
-    bin->measured = mean_of(bin->spectrum, 64);
-}
-
-static void bound_level(struct bin *bin, int frames)
-{
-    if (frames == 1) {
-        /* With no second frame, the faintest noise cannot be told from the picture's own grain. */
-        bin->least = 0;
-        bin->most = bin->measured * bin->measured / (bin->measured + 1.5f);
-        return;
-    }
-    /* Noise has a part along any gradient too: the more, the fewer frequencies hold it. */
-    float squares = 0;
-    for (int i = 0; i < 64; i++)
-        squares += bin->spectrum[i] * bin->spectrum[i] / 64;
-    const float sliding = fmaxf(bin->sliding - 0.04f * squares / (bin->measured + TINY), 0);
-    const float picture = fmaxf(bin->texture - bin->measured, 0) / (float)frames;
-    const float discount = bin->discount = fminf(2.2f * sliding, 0.3f * picture);
-    bin->least = fmaxf(bin->measured - 1.25f * discount - 0.02f * picture, 0);
-    bin->most = fmaxf(bin->measured - 0.75f * discount, 0.15f * bin->measured);
-    /* The mean over time holds as much noise as any other frequency; more is a failed track. */
-    const float possible = 1.2f * bin->texture + bin->spectrum[0] / 64;
-    bin->least = fminf(bin->least, possible);
-    bin->most = fminf(bin->most, possible);
-}
-
-static void fit_levels(struct bin *bins, int count)
+static void fit_levels(struct dn_bin *bins, int count)
 {
     for (int b = 0; b < count; b++) {
         float gentle = INFINITY, steep = INFINITY;
@@ -201,69 +104,68 @@ static void fit_levels(struct bin *bins, int count)
 }
 
 /* Bins count by their samples, and by how little of what they measured is in doubt. */
-static float weight_of(const struct bin *bin)
+static float weight_of(const struct dn_bin *bin)
 {
-    const float sure = (bin->least + 0.2f * bin->level + TINY) / (bin->measured + TINY);
+    const float sure = (bin->least + 0.2f * bin->level + DN_TINY) / (bin->measured + DN_TINY);
     return (float)bin->kept * sure * sure;
 }
 
-static void fit_spectrum(const struct bin *bins, int count, float spectrum[64])
+static void fit_spectrum(const struct dn_bin *bins, int count, float spectrum[64])
 {
     memset(spectrum, 0, 64 * sizeof *spectrum);
     for (int b = 0; b < count; b++)
         for (int i = 0; i < 64; i++)
-            spectrum[i] +=
-                weight_of(&bins[b]) * (bins[b].spectrum[i] + TINY) / (bins[b].measured + TINY);
-    const float mean = mean_of(spectrum, 64);
+            spectrum[i] += weight_of(&bins[b]) * (bins[b].spectrum[i] + DN_TINY) /
+                           (bins[b].measured + DN_TINY);
+    const float mean = dn_spectrum_mean(spectrum);
     for (int i = 0; i < 64; i++)
         spectrum[i] /= mean;
-}
-
-/* How much more the energy of the middle frequencies varies between samples than that of Gaussian
- * noise would, each energy being a mean of three squares. */
-static float patchiness(const struct bin *bin)
-{
-    float sum = 0, terms = 0;
-    for (int i = 0; i < 64; i++) {
-        if (i % 8 + i / 8 < 3 || i % 8 + i / 8 > 7)
-            continue;
-        sum += bin->squares[i] / (bin->spectrum[i] * bin->spectrum[i] + TINY);
-        terms++;
-    }
-    return sum / terms - 5 * (float)bin->kept / (3 * (float)bin->kept + 2);
 }
 
 /* A codec leaves noise patchy, and stronger in slow temporal frequencies than in fast ones. The two
  * signs add up to under 0.1 for fresh noise, and to 0.3 or more after x264 at its default quality.
  * Sliding texture shows both, so it counts against them. */
-static float fit_coded(const struct bin *bins, int count, int frames)
+static float fit_coded(const struct dn_bin *bins, int count, int frames)
 {
-    float signs = 0, total = TINY;
+    float signs = 0, total = DN_TINY;
     for (int b = 0; b < count && frames == DN_SAMPLE_FRAMES; b++) {
         const float *energy = bins[b].temporal, weight = weight_of(&bins[b]);
         const float slowness =
-            logf((energy[2] + energy[3] + TINY) / (energy[6] + energy[7] + TINY));
-        const float sliding = bins[b].discount / (bins[b].measured + TINY);
-        signs += weight * (slowness + patchiness(&bins[b]) - 1.2f * sliding);
+            logf((energy[2] + energy[3] + DN_TINY) / (energy[6] + energy[7] + DN_TINY));
+        const float sliding = bins[b].discount / (bins[b].measured + DN_TINY);
+        signs += weight * (slowness + bins[b].patchiness - 1.2f * sliding);
         total += weight;
     }
     return fminf(fmaxf((signs / total - 0.1f) / 0.3f, 0), 1);
 }
 
-static float level_at(const struct bin *bins, int count, float brightness)
+/* In a still, patchiness marks texture: where even the quietest samples have it, it is not noise.
+ */
+static void discount_texture(struct dn_bin *bins, int count)
+{
+    float patchy = 0, total = DN_TINY;
+    for (int b = 0; b < count; b++) {
+        patchy += weight_of(&bins[b]) * bins[b].patchiness;
+        total += weight_of(&bins[b]);
+    }
+    for (int b = 0; b < count; b++)
+        bins[b].level *= fminf(fmaxf(1.35f - 1.6f * patchy / total, 0.05f), 1);
+}
+
+static float level_at(const struct dn_bin *bins, int count, float brightness)
 {
     int above = 0;
     while (above < count && bins[above].brightness < brightness)
         above++;
     if (above == 0 || above == count)
         return bins[above ? count - 1 : 0].level;
-    const struct bin *a = &bins[above - 1], *b = &bins[above];
+    const struct dn_bin *a = &bins[above - 1], *b = &bins[above];
     return a->level +
            (b->level - a->level) * (brightness - a->brightness) / (b->brightness - a->brightness);
 }
 
 /* Leaves the bins that can be measured at the front, and returns how many. */
-static int measure_bins(const struct dn_samples *samples, struct bin bins[BINS])
+static int measure_bins(const struct dn_samples *samples, struct dn_bin bins[BINS])
 {
     fill_bins(samples, bins);
     int fullest = 1, count = 0;
@@ -273,20 +175,27 @@ static int measure_bins(const struct dn_samples *samples, struct bin bins[BINS])
         if (bins[b].members < dn_min(FEWEST_IN_BIN, fullest))
             continue;
         bins[count] = bins[b];
-        average_quietest(samples, &bins[count]);
-        bound_level(&bins[count++], samples->frames);
+        struct dn_bin *bin = &bins[count++];
+        bin->kept = dn_max((int)((float)bin->members * KEPT_SHARE),
+                           dn_min(FEWEST_KEPT, dn_div_up(bin->members, 4)));
+        dn_bin_average(samples, bin, bin->kept);
+        dn_bin_bound(bin, samples->frames);
     }
+    if (samples->frames == DN_SAMPLE_FRAMES)
+        thaw(samples, bins, count);
     return count;
 }
 
 float dn_noise_fit(const struct dn_samples *samples, struct dn_profile *profile)
 {
-    struct bin bins[BINS] = {0};
+    struct dn_bin bins[BINS] = {0};
     const int count = measure_bins(samples, bins);
     if (!count)
         return 0;
     fit_levels(bins, count);
     fit_spectrum(bins, count, profile->spectrum);
+    if (samples->frames == 1)
+        discount_texture(bins, count);
     for (int i = 0; i < DN_LEVELS; i++)
         profile->level[i] = level_at(bins, count, ((float)i + 0.5f) * 256 / DN_LEVELS);
 

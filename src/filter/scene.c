@@ -13,6 +13,8 @@ enum {
     REACH = 3, /* cells that a patch may have moved */
 };
 
+#define CUT_MISMATCH 0.6f
+
 struct survey {
     struct dn_cell *cells; /* the planes one after another */
     struct dn_event *done;
@@ -27,6 +29,7 @@ struct dn_scenes {
     int ring_size;
     int64_t surveyed, judged;
     float last_difference, last_unexplained;
+    float least_change;         /* in the last frame that was new */
     float grain[GRAIN_HISTORY]; /* of the scene's latest frames */
     int64_t grain_count;
 };
@@ -91,11 +94,22 @@ static float typical_grain(const struct dn_cell *cells, int count)
     return 0;
 }
 
+/* The least of a few dozen cells' changes, bars aside. */
+static float least_change(const struct dn_cell *cells, int count)
+{
+    float least = INFINITY;
+    for (int i = 0; i < count; i += count / 40 | 1)
+        least = cells[i].grain > 0 ? fminf(least, cells[i].change) : least;
+    return isinf(least) ? 0 : least;
+}
+
 static enum dn_likeness likeness(const struct dn_scenes *s, const struct dn_cell *now,
                                  const struct dn_cell *before, float grain)
 {
-    /* Fresh noise would give a change of at least twice the grain's square. */
-    const float most_change = 0.3f * grain * grain, most_shift = 0.1f * fminf(grain, 3);
+    /* Fresh noise would give a change of at least twice the grain's square. Texture has grain too,
+     * so the change must also be far below what new frames have been showing. */
+    const float most_change = fminf(0.3f * grain * grain, 0.5f * s->least_change);
+    const float most_shift = 0.1f * fminf(grain, 3);
     bool same = true;
     for (int i = 0; i < s->first_cell[s->args.planes]; i++) {
         if (now[i].change > most_change || fabsf(now[i].mean - before[i].mean) > most_shift)
@@ -109,33 +123,32 @@ struct patch {
     int x, y, width, height;
 };
 
-static float patch_difference(const struct dn_scenes *s, const struct dn_cell *now,
-                              const struct dn_cell *before, struct patch at, int dx, int dy)
+static float patch_difference(const struct dn_scenes *s, const float *now, const float *before,
+                              struct patch at, int dx, int dy)
 {
     float sum = 0;
     for (int y = at.y; y < at.y + at.height; y++) {
-        const struct dn_cell *moved = before + dn_clamp(y + dy, 0, s->rows - 1) * s->columns;
+        const float *moved = before + dn_clamp(y + dy, 0, s->rows - 1) * s->columns;
         for (int x = at.x; x < at.x + at.width; x++)
-            sum += fabsf(now[y * s->columns + x].mean -
-                         moved[dn_clamp(x + dx, 0, s->columns - 1)].mean);
+            sum += fabsf(now[y * s->columns + x] - moved[dn_clamp(x + dx, 0, s->columns - 1)]);
     }
     return sum;
 }
 
-static float patch_contrast(const struct dn_scenes *s, const struct dn_cell *cells, struct patch at)
+static float patch_contrast(const struct dn_scenes *s, const float *cells, struct patch at)
 {
     const int area = at.width * at.height;
-    const struct dn_cell *corner = cells + at.y * s->columns + at.x;
+    const float *corner = cells + at.y * s->columns + at.x;
     float mean = 0, sum = 0;
     for (int i = 0; i < area; i++)
-        mean += corner[i / at.width * s->columns + i % at.width].mean / (float)area;
+        mean += corner[i / at.width * s->columns + i % at.width] / (float)area;
     for (int i = 0; i < area; i++)
-        sum += fabsf(corner[i / at.width * s->columns + i % at.width].mean - mean);
+        sum += fabsf(corner[i / at.width * s->columns + i % at.width] - mean);
     return sum;
 }
 
-static float best_match(const struct dn_scenes *s, const struct dn_cell *now,
-                        const struct dn_cell *before, struct patch at)
+static float best_match(const struct dn_scenes *s, const float *now, const float *before,
+                        struct patch at)
 {
     float best = INFINITY;
     for (int dy = -REACH; dy <= REACH; dy++)
@@ -147,8 +160,7 @@ static float best_match(const struct dn_scenes *s, const struct dn_cell *now,
 /* The difference that motion does not explain, as a share of the pictures' own contrast. It is 0 if
  * a fair part of the picture plainly goes on, as a background does behind something fast and large.
  */
-static float unexplained(const struct dn_scenes *s, const struct dn_cell *now,
-                         const struct dn_cell *before)
+static float unexplained(const struct dn_scenes *s, const float *now, const float *before)
 {
     float left = 0, total = 0.5f * (float)(s->columns * s->rows);
     int patches = 0, continued = 0;
@@ -168,6 +180,35 @@ static float unexplained(const struct dn_scenes *s, const struct dn_cell *now,
     return 8 * continued > patches ? 0 : left / total;
 }
 
+/* Copies the brightness of the cells, and returns its mean and its mean deviation. */
+static float take_means(const struct dn_cell *cells, int count, float *means, float *deviation)
+{
+    float mean = 0;
+    for (int i = 0; i < count; i++)
+        mean += (means[i] = cells[i].mean) / (float)count;
+    *deviation = 0.5f;
+    for (int i = 0; i < count; i++)
+        *deviation += fabsf(means[i] - mean) / (float)count;
+    return mean;
+}
+
+/* What motion leaves unexplained, or 0 if a modest change of brightness and contrast explains that:
+ * fades and flicker are not cuts. */
+static float mismatch(const struct dn_scenes *s, const struct dn_cell *now,
+                      const struct dn_cell *before)
+{
+    const int count = s->columns * s->rows;
+    float a[MAX_CELLS] = {0}, b[MAX_CELLS] = {0}, spread_a, spread_b;
+    const float mean_a = take_means(now, count, a, &spread_a),
+                mean_b = take_means(before, count, b, &spread_b);
+    const float plain = unexplained(s, a, b), gain = fminf(fmaxf(spread_a / spread_b, 0.4f), 2.5f);
+    if (plain < CUT_MISMATCH || fabsf(mean_a - mean_b) > 24)
+        return plain;
+    for (int i = 0; i < count; i++)
+        b[i] = mean_a + gain * (b[i] - mean_b);
+    return unexplained(s, a, b) < 0.5f * CUT_MISMATCH ? 0 : plain;
+}
+
 static bool content_changed(struct dn_scenes *s, const struct dn_cell *now,
                             const struct dn_cell *before, float grain)
 {
@@ -182,10 +223,11 @@ static bool content_changed(struct dn_scenes *s, const struct dn_cell *now,
      * of fast motion, it shows as a sudden failure to match. Matching is slow, so it comes last. */
     const float from_noise = 3 * grain / (float)s->args.side;
     const bool sudden = difference > 2 + from_noise && difference > 1.5f * s->last_difference;
-    const float left = sudden || difference > 15 ? unexplained(s, now, before) : 0;
+    const float left = sudden || difference > 15 ? mismatch(s, now, before) : 0;
     const bool cut =
-        left > 0.6f && (sudden || (s->last_unexplained && left > 3 * s->last_unexplained));
-    s->last_difference = cut ? 0 : difference;
+        left > CUT_MISMATCH && (sudden || (s->last_unexplained && left > 3 * s->last_unexplained));
+    /* A scene may last one frame, but two such in a row are wild motion. */
+    s->last_difference = cut && s->grain_count > 1 ? 0 : difference;
     s->last_unexplained = left;
     return cut;
 }
@@ -205,7 +247,8 @@ static const struct dn_cell *wait_for_survey(struct dn_scenes *s, int64_t number
 static int grain_jump(const struct dn_scenes *s, float grain)
 {
     const float factor = s->grain_count < 3 ? 1.8f : 1.25f, faint = 0.5f;
-    bool rose = true, fell = true;
+    /* A scene opens on a key frame, which is often grainier than those that follow. */
+    bool rose = true, fell = s->grain_count > 1;
     for (int i = 0; i < GRAIN_HISTORY && i < s->grain_count; i++) {
         rose &= grain > factor * s->grain[i] + faint;
         fell &= s->grain[i] > factor * grain + faint;
@@ -232,6 +275,8 @@ struct dn_verdict dn_scenes_judge(struct dn_scenes *s)
     if (number) {
         const struct dn_cell *before = s->ring[(number - 1) % s->ring_size].cells;
         verdict.likeness = likeness(s, now, before, verdict.grain);
+        if (!verdict.likeness)
+            s->least_change = least_change(now, s->columns * s->rows);
         verdict.cut =
             !verdict.likeness && s->columns * s->rows >= FEWEST_CELLS &&
             (content_changed(s, now, before, verdict.grain) || noise_jumped(s, verdict.grain));

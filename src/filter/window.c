@@ -118,7 +118,9 @@ static void judge_one(struct dn_window *w)
     }
     entry->scene = last ? last->scene + entry->verdict.cut : 0;
     entry->repeats = 0;
-    entry->slot.number = w->count;
+    entry->held = last && w->setup.leave_out && entry->verdict.likeness == DN_FRAME_REPEAT;
+    entry->starts_run = !entry->held && (!last || entry->verdict.cut || last->held);
+    entry->slot.number = last ? last->slot.number + !entry->held : 0;
     w->frames[w->count++ % MAX_SPAN] = entry;
 }
 
@@ -154,7 +156,7 @@ static int reach(const struct dn_window *w, int direction, int limit)
     int steps = 0;
     for (int64_t n = w->next + direction; steps < limit && n >= w->oldest && n < w->count;
          n += direction, steps++)
-        if (frame(w, n)->scene != frame(w, w->next)->scene)
+        if (frame(w, n)->held || frame(w, n + (direction < 0))->starts_run)
             break;
     return steps;
 }
@@ -199,7 +201,7 @@ static void keep_noise_current(struct dn_window *w, bool starts_scene)
 
 static void give_noise(struct dn_window *w, const struct dn_view *view)
 {
-    if (w->meter)
+    if (w->meter && !frame(w, w->next)->held)
         keep_noise_current(w, view->starts_scene);
     if (view->starts_scene)
         w->noise = w->target;
@@ -219,7 +221,7 @@ const struct dn_entry *dn_window_next(struct dn_window *w, struct dn_view *view)
     *view = (struct dn_view){.slot = w->slots + before,
                              .before = before,
                              .after = reach(w, 1, w->setup.needs.after),
-                             .starts_scene = entry->verdict.cut};
+                             .starts_scene = entry->starts_run};
     for (int k = -before; k <= view->after; k++)
         w->slots[before + k] = &frame(w, w->next + k)->slot;
     give_noise(w, view);

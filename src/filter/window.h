@@ -24,7 +24,9 @@ struct dn_entry {
     struct dn_noise noise;
     struct dn_verdict verdict;
     int64_t scene;
-    int repeats; /* frames after this one that were left out */
+    bool held;       /* part of a freeze too long to leave out: it takes the last frame's result */
+    bool starts_run; /* of frames that a view stays within: it follows a cut or such a freeze */
+    int repeats;     /* frames after this one that were left out */
 };
 
 /* NULL, with the error in the arena's stream, on failure. */

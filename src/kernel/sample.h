@@ -11,6 +11,7 @@ enum {
 enum dn_stillness {
     DN_SAMPLE_LIVE,
     DN_SAMPLE_FROZEN, /* some row or column never changes, as under a logo */
+    DN_SAMPLE_DRAWN,  /* or has a flat run beside a hard edge, as text and graphics do */
     DN_SAMPLE_BLANK,  /* or is flat and black or white, as in a bar or a clipped highlight */
 };
 
@@ -21,7 +22,8 @@ struct dn_sample {
     float brightness;
     float judged;
     float texture; /* of the block's mean over time */
-    float sliding; /* the part of the change that a slight shift of that mean would explain */
+    float
+        sliding; /* the part of the change that a slight shift or fade of that mean would explain */
     float measured[DN_SAMPLE_FRAMES]; /* by temporal frequency, without the coarsest detail */
     enum dn_stillness stillness;
     uint16_t spectrum[64]; /* by spatial frequency: the top halves of floats, 0 where unknown */
@@ -48,7 +50,7 @@ DN_INLINE int dn_first_measured(int count)
 struct dn_sample_work {
     float a[DN_SAMPLE_FRAMES][64], b[DN_SAMPLE_FRAMES][64];
     float luma[64];
-    float sliding[DN_SAMPLE_FRAMES][2];      /* by temporal frequency, across and down */
+    float sliding[DN_SAMPLE_FRAMES][3];      /* by temporal frequency and way */
     float by_column[DN_SAMPLE_FRAMES][2][8]; /* energy by t, by judged or measured, and by u */
 };
 
@@ -76,6 +78,19 @@ DN_INLINE void dn_sample_load(const struct dn_sample_args *args, int index,
                                                        (top + i / 8) << args->shift_y);
 }
 
+DN_INLINE bool dn_line_is_drawn(const float *line, int step)
+{
+    float low = line[0], high = line[0];
+    int run = 1, longest = 1;
+    for (int i = step; i < 8 * step; i += step) {
+        low = dn_min_positive(low, line[i]);
+        high = dn_max_positive(high, line[i]);
+        run = line[i] == line[i - step] ? run + 1 : 1;
+        longest = dn_max(longest, run);
+    }
+    return longest >= 4 && high - low > 64;
+}
+
 /* Items are the 8 rows and the 8 columns. A still has no frames to compare, so flat counts as
  * frozen. */
 DN_INLINE enum dn_stillness dn_sample_stillness(const struct dn_sample_args *args,
@@ -97,6 +112,8 @@ DN_INLINE enum dn_stillness dn_sample_stillness(const struct dn_sample_args *arg
         }
         if (ever_flat && (work->luma[start] < 26 || work->luma[start] > 232))
             worst = DN_SAMPLE_BLANK;
+        else if (dn_line_is_drawn(&work->a[0][start], step))
+            worst = dn_max(worst, DN_SAMPLE_DRAWN);
         else if (frozen || (ever_flat && args->count == 1))
             worst = dn_max(worst, DN_SAMPLE_FROZEN);
     }
@@ -115,21 +132,25 @@ DN_INLINE void dn_sample_along_time(const struct dn_sample_args *args, struct dn
     }
 }
 
-/* The energy of each temporal frequency that lies along the gradient of the mean block. */
+/* The energy of each temporal frequency that lies along the mean block's gradient, across or down,
+ * or along its own contrast, as in a fade. */
 DN_INLINE void dn_sample_sliding(const struct dn_sample_args *args, struct dn_sample_work *work,
                                  int first, int stride)
 {
-    for (int item = first; item < 2 * args->count; item += stride) {
-        const int t = item / 2, step = item % 2 ? 8 : 1;
-        float along = 0, length = 1e-6f;
+    for (int item = first; item < 3 * args->count; item += stride) {
+        const int t = item / 3, way = item % 3, step = way == 2 ? 0 : way ? 8 : 1;
+        float along = 0, length = 1e-6f, mean = 0;
+        for (int i = 0; i < 64 && way == 2; i++)
+            mean += work->b[0][i] / 64;
 #pragma omp simd reduction(+ : along, length)
         for (int i = step; i < 64 - step; i++) {
-            const float inside = (float)(step == 8 || (i + 1) % 8 > 1);
-            const float slope = inside * (work->b[0][i + step] - work->b[0][i - step]);
+            const float inside = (float)(way || (i + 1) % 8 > 1);
+            const float slope =
+                inside * (work->b[0][i + step] - (float)(way < 2) * work->b[0][i - step] - mean);
             along += slope * work->b[t][i];
             length += slope * slope;
         }
-        work->sliding[t][item % 2] = along * along / length / 48;
+        work->sliding[t][way] = along * along / length / (way < 2 ? 48 : 90);
     }
 }
 
@@ -163,7 +184,7 @@ DN_INLINE void dn_sample_energies(const struct dn_sample_args *args, struct dn_s
     for (int item = first; item < args->count * 16; item += stride) {
         const int t = item / 16, odd = item / 8 % 2, u = item % 8;
         float sum = 0;
-        const int coarsest = odd && t ? 3 : !t;
+        const int coarsest = odd && t ? 3 : 1;
         for (int v = (u + t + odd) & 1; v < 8; v += 2)
             sum += u + v >= coarsest ? work->b[t][v * 8 + u] * work->b[t][v * 8 + u] : 0;
         work->by_column[t][odd][u] = sum / 32;
@@ -185,8 +206,9 @@ DN_INLINE void dn_sample_sum_up(const struct dn_sample_args *args,
         }
         texture = t ? texture : (even + odd) / 2;
         judged += t || args->count == 1 ? even : 0;
-        sliding +=
-            t >= dn_first_measured(args->count) ? work->sliding[t][0] + work->sliding[t][1] : 0;
+        sliding += t >= dn_first_measured(args->count)
+                       ? work->sliding[t][0] + work->sliding[t][1] + work->sliding[t][2]
+                       : 0;
         sample->measured[t] = odd;
     }
     sample->brightness = brightness / 64;

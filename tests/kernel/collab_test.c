@@ -183,6 +183,78 @@ START_TEST(bars_cost_a_dark_picture_nothing)
 }
 END_TEST
 
+START_TEST(a_long_freeze_is_denoised_and_stays_still)
+{
+    struct pair pair = make_pair(small, 10, 10, 7);
+    struct dn_frame clean[49], noisy[49];
+    for (int n = 0; n < 49; n++) {
+        const int shown = n < 20 ? 0 : n < 28 ? n - 19 : n < 48 ? 8 : 9;
+        clean[n] = pair.clean.frame[shown];
+        noisy[n] = pair.noisy.frame[shown];
+    }
+    const struct pair frozen = {{small, 49, clean}, {small, 49, noisy}};
+    struct clip out = denoise(&frozen.noisy, "");
+    for (int n = 0; n < 49; n++) {
+        ck_assert_msg(gain_db(&frozen, &out, 0, n, 1) > 3, "frame %d", n);
+        if (n && noisy[n].plane->data == noisy[n - 1].plane->data)
+            clip_assert_near(&(struct clip){small, 1, out.frame + n},
+                             &(struct clip){small, 1, out.frame + n - 1}, 0, "freeze");
+    }
+    clip_free(&out);
+    free_pair(&pair);
+}
+END_TEST
+
+START_TEST(a_faint_mark_that_moves_on_a_clean_picture_is_no_repeat)
+{
+    struct clip clean = clip_new((struct dn_format){96, 64, 8, 1, 0, 0, false}, 12);
+    for (int i = 0; i < 12 * 96 * 64; i++) {
+        uint32_t seed = i / 12;
+        clean.frame[i % 12].plane[0].data[i / 12] =
+            100 + rig_random(&seed) % 40 + (i / 12 == 2000 + i % 12 ? 8 : 0);
+    }
+    struct clip out = denoise(&clean, "");
+    clip_assert_near(&out, &clean, 0, "mark");
+    clip_free(&out);
+    clip_free(&clean);
+}
+END_TEST
+
+/* Glyphs of 6x8 random dots: a title on black, a slide on grey, and a page that scrolls in jumps.
+ */
+START_TEST(graphics_are_left_as_they_are)
+{
+    struct clip page = clip_new((struct dn_format){160, 120, 8, 1, 0, 0, false}, _i == 2 ? 9 : 1);
+    for (int i = 0; i < page.count * 160 * 120; i++) {
+        const int n = i / (160 * 120), x = i % 160, y = i / 160 % 120 + 61 * n;
+        uint32_t seed = x / 2 + y * 999;
+        const bool ink = x % 10 < 6 && y % 12 < 8 && (_i || y / 40 == 1) && rig_random(&seed) % 2;
+        page.frame[n].plane[0].data[i % (160 * 120)] = _i ? (ink ? 30 : 200) : (ink ? 235 : 16);
+    }
+    struct clip out = denoise(&page, "");
+    clip_assert_near(&out, &page, 0, "graphics");
+    clip_free(&out);
+    clip_free(&page);
+}
+END_TEST
+
+START_TEST(fades_and_flicker_are_neither_cuts_nor_noise)
+{
+    struct clip clean = clip_moving((struct dn_format){160, 120, 8, 1, 0, 0, false}, 16, 1, 0, 8);
+    for (int i = 0; i < 16 * 160 * 120; i++) {
+        uint16_t *sample = &clean.frame[i % 16].plane[0].data[i / 16];
+        *sample = (uint16_t)(_i ? *sample + i % 2 * 8 : 16 + (*sample - 16) * (i % 16 + 2) / 18);
+    }
+    struct rig_job job = {.settings = "", .input = &clean};
+    struct clip out = rig_denoise(rig_stream(0), &job);
+    ck_assert_int_eq(job.scenes, 1);
+    /* A fade this steep misleads some tracks, which then read as faint noise. */
+    ck_assert_double_gt(clip_psnr(&out, &clean, 0, 0, 16), _i ? 50 : 45);
+    clip_free(&out);
+    clip_free(&clean);
+}
+END_TEST
+
 START_TEST(strength_orders_the_results)
 {
     struct pair pair = make_pair(small, 9, 8, 4);
@@ -210,6 +282,10 @@ DN_SUITE(collab)
     tcase_add_loop_test(tests, scenes_come_out_as_they_would_alone, 0, 2);
     tcase_add_loop_test(tests, repeated_frames_come_out_as_they_would_once, 2, 5);
     tcase_add_test(tests, bars_cost_a_dark_picture_nothing);
+    tcase_add_test(tests, a_long_freeze_is_denoised_and_stays_still);
+    tcase_add_loop_test(tests, graphics_are_left_as_they_are, 0, 3);
+    tcase_add_loop_test(tests, fades_and_flicker_are_neither_cuts_nor_noise, 0, 2);
+    tcase_add_test(tests, a_faint_mark_that_moves_on_a_clean_picture_is_no_repeat);
     tcase_add_test(tests, strength_orders_the_results);
     suite_add_tcase(suite, tests);
     return suite;

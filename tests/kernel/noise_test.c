@@ -154,6 +154,24 @@ START_TEST(noise_that_lingers_reads_as_coded)
 }
 END_TEST
 
+START_TEST(noise_that_a_codec_froze_in_places_is_still_found)
+{
+    struct clip clip = clip_new(grey, 8);
+    const int samples = grey.width * grey.height;
+    uint32_t seed = 3;
+    for (int i = 0; i < 8 * samples; i++) {
+        const int n = i / samples, at = i % samples;
+        uint32_t block = n * 7919 + at % grey.width / 16 + at / grey.width / 16 * 64;
+        const bool skipped = n && rig_random(&block) % 4;
+        clip.frame[n].plane[0].data[at] = skipped ? clip.frame[n - 1].plane[0].data[at]
+                                                  : (uint16_t)lround(120 + 4 * rig_gaussian(&seed));
+    }
+    const struct dn_noise noise = measure(&clip);
+    ck_assert_float_gt(sqrtf(noise.variance[0]), 1.2f);
+    ck_assert_float_gt(noise.plane[0].coded, 0.3f);
+}
+END_TEST
+
 DN_SUITE(noise)
 {
     Suite *suite = suite_create("noise");
@@ -165,6 +183,7 @@ DN_SUITE(noise)
     tcase_add_test(tests, bars_and_logos_do_not_hide_the_noise);
     tcase_add_test(tests, texture_that_slides_by_parts_of_a_pixel_is_not_noise);
     tcase_add_test(tests, noise_that_lingers_reads_as_coded);
+    tcase_add_test(tests, noise_that_a_codec_froze_in_places_is_still_found);
     suite_add_tcase(suite, tests);
     return suite;
 }
