@@ -56,8 +56,8 @@ START_TEST(keep_grain_puts_back_its_share)
     ck_assert_double_lt(clip_psnr(&wanted, &in, 0, 0, 5), 45);
     for (int i = 0; i < 5 * 3 * 40 * 33; i++) {
         uint16_t *sample = &wanted.frame[i % 5].plane[i / 5 % 3].data[i / 15];
-        *sample =
-            (uint16_t)lround(0.75 * *sample + 0.25 * in.frame[i % 5].plane[i / 5 % 3].data[i / 15]);
+        const int source = in.frame[i % 5].plane[i / 5 % 3].data[i / 15];
+        *sample = (uint16_t)lround(0.75 * *sample + 0.25 * source);
     }
     clip_assert_near(&got, &wanted, 0, "keep_grain");
     clip_free(&in);

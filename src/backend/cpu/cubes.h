@@ -31,8 +31,9 @@ static inline lanes load_narrow_row(const struct dn_plane *shape,
                                     const uint16_t *const corners[ROWS], ptrdiff_t offset)
 {
     lanes row = {0};
-    for (int i = 0; i < 8 * ROWS; i++)
-        row[i] = corners[i / 8][offset + dn_min(i % 8, shape->width - 1)];
+    for (int r = 0; r < ROWS; r++)
+        for (int x = 0; x < 8; x++)
+            row[8 * r + x] = corners[r][offset + dn_min(x, shape->width - 1)];
     return row;
 }
 
