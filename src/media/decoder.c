@@ -30,6 +30,10 @@ struct dn_decoder {
     bool input_done;
     int suspicion;                   /* packets to go until a verdict */
     int64_t suspect_time, read_time; /* of packets */
+    int64_t packets, key_packet, gap_packet,
+        last_dts;        /* the video's, and the latest of two kinds */
+    int allowed_packets; /* how far past a key frame the suspect may be a join */
+    AVRational aspect;   /* as the bitstream first had it */
     int64_t decoded, shown, last_time, next_time;
 };
 
@@ -184,6 +188,8 @@ static enum dn_status weigh_suspicion(struct dn_decoder *decoder, bool is_video,
     if (decoder->packet->flags & AV_PKT_FLAG_CORRUPT && !decoder->suspicion) {
         decoder->suspicion = SUSPICION_PACKETS;
         decoder->suspect_time = decoder->read_time;
+        decoder->allowed_packets =
+            SUSPICION_PACKETS + (is_video ? 0 : (int)(av_q2d(input->picture.rate) / 2));
         return DN_OK;
     }
     if (!decoder->suspicion || !is_video || --decoder->suspicion)
@@ -191,7 +197,27 @@ static enum dn_status weigh_suspicion(struct dn_decoder *decoder, bool is_video,
     const int64_t us = av_rescale_q(decoder->suspect_time, input->video->time_base, AV_TIME_BASE_Q);
     if (input->splices && llabs(av_sat_sub64(us, input->splice_us) / 2) < AV_TIME_BASE / 2)
         return DN_OK;
+    /* The segments of one stream restart their counters at a key frame, with no frame missing. */
+    if (dn_input_is(input, "mpegts") && decoder->key_packet > 1 &&
+        decoder->packets - decoder->key_packet <= decoder->allowed_packets &&
+        (!decoder->gap_packet ||
+         decoder->packets - decoder->gap_packet > decoder->allowed_packets + 1))
+        return DN_OK;
     return damaged(decoder, decoder->suspect_time, err);
+}
+
+static void count_packet(struct dn_decoder *decoder, const AVPacket *packet)
+{
+    const struct dn_input *input = decoder->input;
+    const int64_t step =
+        av_rescale_q(3, av_inv_q(input->picture.rate), input->video->time_base) / 2;
+    if (FFMAX(packet->pts, packet->dts) != AV_NOPTS_VALUE)
+        decoder->read_time = FFMAX(packet->pts, packet->dts);
+    if (decoder->packets++ && av_sat_sub64(packet->dts, decoder->last_dts) > step)
+        decoder->gap_packet = decoder->packets;
+    if (packet->flags & AV_PKT_FLAG_KEY)
+        decoder->key_packet = decoder->packets;
+    decoder->last_dts = packet->dts;
 }
 
 /* Reads the next packet, passing it on if it is not the video's. */
@@ -205,8 +231,8 @@ static enum dn_status read_packet(struct dn_decoder *decoder, bool *is_video, st
     if (decoder->input_done)
         return DN_OK;
     *is_video = packet->stream_index == input->video->index;
-    if (*is_video && FFMAX(packet->pts, packet->dts) != AV_NOPTS_VALUE)
-        decoder->read_time = FFMAX(packet->pts, packet->dts);
+    if (*is_video)
+        count_packet(decoder, packet);
     if (weigh_suspicion(decoder, *is_video, err))
         return err->status;
     if (*is_video || !decoder->setup.on_other)
@@ -281,7 +307,17 @@ static enum dn_status conform(struct dn_decoder *decoder, AVFrame *frame, struct
     const bool on_device = frame->format == AV_PIX_FMT_CUDA;
     const enum AVPixelFormat pixels = on_device ? dn_hardware_pixels(frame) : frame->format;
     const bool resized = frame->width != first->width || frame->height != first->height;
-    if (resized || !dn_pixels_equivalent(pixels, first->format)) {
+    const bool reranged = frame->color_range && first->color_range
+                              ? frame->color_range != first->color_range
+                              : dn_pixels_are_jpeg(pixels) && !dn_pixels_are_jpeg(first->format);
+    if (decoder->shown == 1)
+        decoder->aspect = frame->sample_aspect_ratio;
+    if (!resized && frame->sample_aspect_ratio.num &&
+        av_cmp_q(frame->sample_aspect_ratio, decoder->aspect))
+        dn_warn_once(decoder->listener.report, "aspect_changed",
+                     "the pixel aspect changes at %.3f s, and the output keeps the first",
+                     dn_input_seconds(decoder->input, frame->pts));
+    if (resized || reranged || !dn_pixels_equivalent(pixels, first->format)) {
         dn_fail(err, DN_FORMAT_CHANGED, "at %.3f s the picture changes from %dx%d %s to %dx%d %s",
                 dn_input_seconds(decoder->input, frame->pts), first->width, first->height,
                 av_get_pix_fmt_name(first->format), frame->width, frame->height,
@@ -295,7 +331,7 @@ static enum dn_status conform(struct dn_decoder *decoder, AVFrame *frame, struct
     }
     if (decoder->input->setup.scan != DN_SCAN_AUTO)
         dn_frame_set_fields(frame, picture->interlaced, picture->top_first);
-    if (on_device || (!resized && pixels == picture->pixels))
+    if (on_device || (!resized && !reranged && pixels == picture->pixels))
         return DN_OK;
     AVFrame like = *first;
     like.format = picture->pixels;
@@ -324,12 +360,20 @@ static enum dn_status judge_end(struct dn_decoder *decoder, struct dn_error *err
     const struct dn_input *input = decoder->input;
     if (decoder->next_time >= input->window_end)
         return DN_OK;
-    if (dn_input_is_cut(input) || dn_input_ended_early(input) ||
+    if (dn_input_is_cut(input) || (input->is_still && decoder->listener.cut) ||
+        dn_input_ended_early(input) ||
         ((decoder->suspicion || input->listener.cut) && !dn_input_declares_size(input)))
         return truncated(decoder, err);
     if (decoder->suspicion || input->listener.damaged || decoder->listener.damaged)
         return damaged(decoder, decoder->last_time, err);
-    return DN_OK;
+    const int64_t listed = input->trimmed ? 0 : dn_input_indexed_frames(input);
+    if (decoder->packets >= listed)
+        return DN_OK;
+    dn_fail(err, DN_INPUT_CORRUPT,
+            "the input is damaged: %" PRId64 " of the %" PRId64
+            " frames that it lists can be found",
+            decoder->packets, listed);
+    return tolerate(decoder, err);
 }
 
 static enum dn_status judge_frame(struct dn_decoder *decoder, const AVFrame *frame,

@@ -176,8 +176,9 @@ static enum dn_status open_demuxer(struct dn_input *input, struct dn_error *err)
         return fail_to_open(input, code, err);
     const char *name = input->demuxer->iformat->name;
     input->is_y4m = dn_input_is(input, "yuv4mpegpipe");
-    input->is_still = strstr(name, "_pipe") && (input->setup.still || input->setup.sequence ||
-                                                strcmp(name, "jpeg_pipe") != 0);
+    const bool photo = input->setup.still || input->setup.sequence;
+    input->is_still =
+        av_match_name(name, "jpeg_pipe,mjpeg") ? photo : strstr(name, "_pipe") != NULL;
     if (input->setup.sequence && !input->is_still)
         return dn_fail(err, DN_UNSUPPORTED_FORMAT, "a sequence must be of images, and this is %s",
                        name);

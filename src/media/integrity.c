@@ -65,9 +65,53 @@ static int64_t footer_start(int fd)
     return (int64_t)AV_RB64(head + 16 + length_bytes + 24);
 }
 
+/* Whether a transport stream ends with a whole packet, or with padding. */
+static bool transport_is_whole(const struct dn_input *input)
+{
+    uint8_t tail[204] = {0};
+    if (pread(input->fd, tail, sizeof tail, input->opened.st_size - (off_t)sizeof tail) < 0)
+        return true;
+    return tail[0] == 0x47 || tail[204 - 188] == 0x47 || !memcmp(tail + 16, tail + 17, 187);
+}
+
+/* Whether an Ogg file's last page is marked as the last. */
+static bool ogg_is_whole(const struct dn_input *input)
+{
+    uint8_t tail[1 << 16];
+    const ssize_t size =
+        pread(input->fd, tail, sizeof tail, FFMAX(input->opened.st_size - (off_t)sizeof tail, 0));
+    for (ssize_t at = size - 27; at >= 0; at--)
+        if (!memcmp(tail + at, "OggS", 5))
+            return tail[at + 5] & 4;
+    return false;
+}
+
+/* The size in an ASF file's properties, or 0 for a broadcast. */
+static int64_t asf_size(int fd)
+{
+    uint8_t head[8192] = {0};
+    const uint8_t *properties =
+        pread(fd, head, sizeof head, 0) < 0
+            ? NULL
+            : memmem(head, sizeof head - 104, "\xa1\xdc\xab\x8c\x47\xa9", 6);
+    return properties && !(properties[88] & 1) ? (int64_t)AV_RL64(properties + 40) : 0;
+}
+
+int64_t dn_input_indexed_frames(const struct dn_input *input)
+{
+    if (dn_input_is(input, "mxf"))
+        return input->video->duration;
+    int64_t frames = 0;
+    for (int i = 0; dn_input_is(input, "avi") && i < avformat_index_get_entries_count(input->video);
+         i++)
+        frames += avformat_index_get_entry(input->video, i)->size > 0;
+    return frames;
+}
+
 bool dn_input_declares_size(const struct dn_input *input)
 {
-    return dn_input_is(input, "mov") || (dn_input_is(input, "avi") && riff_end(input->fd)) ||
+    return dn_input_is(input, "mov") || dn_input_is(input, "asf") ||
+           (dn_input_is(input, "avi") && riff_end(input->fd)) ||
            (dn_input_is(input, "matroska") && segment_end(input->fd) >= 0);
 }
 
@@ -80,6 +124,14 @@ bool dn_input_is_cut(const struct dn_input *input)
         return segment_end(input->fd) > size;
     if (dn_input_is(input, "avi"))
         return riff_end(input->fd) > size + 1;
+    if (dn_input_is(input, "mpegts"))
+        return !transport_is_whole(input);
+    if (dn_input_is(input, "ogg"))
+        return !ogg_is_whole(input);
+    if (dn_input_is(input, "asf"))
+        return asf_size(input->fd) > size;
+    if (dn_input_is(input, "dv"))
+        return size % 120000 && size % 144000; /* a frame is a multiple of one or the other */
     return dn_input_is(input, "mxf") && footer_start(input->fd) > size;
 }
 
@@ -102,9 +154,8 @@ bool dn_input_ended_early(const struct dn_input *input)
 bool dn_input_ends_raggedly(struct dn_input *input)
 {
     const int64_t size = input->opened.st_size;
-    const bool whole_packets = dn_input_is(input, "mpegts")
-                                   ? !(size % 188 && size % 192)
-                                   : dn_input_is(input, "mpeg") && !(size % 2048);
+    const bool whole_packets =
+        dn_input_is(input, "mpegts") || (dn_input_is(input, "mpeg") && !(size % 2048));
     if (input->is_still || input->is_y4m || whole_packets ||
         !(input->demuxer->iformat->flags & (AVFMT_TS_DISCONT | AVFMT_NOTIMESTAMPS)))
         return false;

@@ -7,14 +7,17 @@
 /* Whether dn_input_is_cut is sure to know. */
 bool dn_input_declares_size(const struct dn_input *input);
 
-/* Whether the container's own sizes or index reach past the end of the file. */
+/* Whether the container's own sizes, index or last packet reach past the end of the file. */
 bool dn_input_is_cut(const struct dn_input *input);
+
+/* The frames that an AVI or MXF file lists, whose demuxers skip over damage; otherwise 0. */
+int64_t dn_input_indexed_frames(const struct dn_input *input);
 
 /* Once all is read: whether it came to less than the duration that the header declares. */
 bool dn_input_ended_early(const struct dn_input *input);
 
 /* Whether reading is within a few frames of the end of a file that declares no length, and that
- * does not end where one of its transport packets would. Damage there is a cut. */
+ * does not end where one of its packs would. Damage there is a cut. */
 bool dn_input_ends_raggedly(struct dn_input *input);
 
 /* Fails with DN_INPUT_TRUNCATED, saying how far the picture goes. time is in its time base. */

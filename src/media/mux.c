@@ -150,6 +150,11 @@ static int add_picture(struct build *build, AVStream **added)
     const bool counts_frames = build->container->traits & DN_FIXED_RATE ||
                                (!build->same_family && !strcmp(build->container->muxer, "avi"));
     stream->time_base = counts_frames ? encoder->time_base : source->time_base;
+    /* H.264 and HEVC can state a rotation in the bitstream, which the encoders do not write. */
+    const AVFrameSideData *turn =
+        av_frame_get_side_data(build->input->picture.first, AV_FRAME_DATA_DISPLAYMATRIX);
+    if (turn && !put_side_data(stream, AV_PKT_DATA_DISPLAYMATRIX, turn->data, turn->size))
+        return AVERROR(ENOMEM);
     return add_hdr(build, stream);
 }
 

@@ -182,7 +182,8 @@ static enum dn_status check_riders(const struct dn_plan *plan, struct dn_error *
                        "%s cannot hold the timecode %.20s; use mov, mp4, mxf or mkv", name,
                        dn_source_timecode(input));
     if (input->picture.interlaced &&
-        !(plan->encoder.context->flags & AV_CODEC_FLAG_INTERLACED_DCT) && !target->same_codec &&
+        !(plan->encoder.context->flags & AV_CODEC_FLAG_INTERLACED_DCT) &&
+        (!target->same_codec || target->codec->id == AV_CODEC_ID_HEVC) &&
         !(avcodec_descriptor_get(target->codec->id)->props & AV_CODEC_PROP_LOSSLESS))
         dn_warn(input->setup.report, "fields_not_flagged",
                 "%s has no interlaced mode; the fields are intact, but a player may not know them",

@@ -37,6 +37,10 @@ static bool tells_of_damage(const char *line)
 
         "invalid plane data",
         "AC EOB",
+        "sync lost",
+        "Packet mismatch",
+        "asf bad header",
+        "fragment position invalid",
         "Error parsing NAL",
         "bytestream end",
         "Invalid undecodable",
@@ -69,7 +73,7 @@ __attribute__((format(printf, 3, 0))) static void on_message(void *object, int l
     struct dn_listener *listener = listener_of(object);
     if (listener && tells_of_damage(text))
         listener->damaged = true;
-    if (listener && strstr(text, "ended prematurely"))
+    if (listener && (strstr(text, "ended prematurely") || strstr(text, "EOI missing")))
         listener->cut = true;
     if (level <= AV_LOG_ERROR && !*complaint)
         memcpy(complaint, text, sizeof text);

@@ -98,6 +98,53 @@ static bool merge_dpx(AVIOContext *to, const AVPacket *source, const AVPacket *c
     return true;
 }
 
+static uint32_t tiff_word(const AVPacket *file, int64_t at, int bytes)
+{
+    if (at + bytes > file->size)
+        return 0;
+    if (file->data[0] == 'M')
+        return bytes == 2 ? AV_RB16(file->data + at) : AV_RB32(file->data + at);
+    return bytes == 2 ? AV_RL16(file->data + at) : AV_RL32(file->data + at);
+}
+
+/* Where the value of the first page's tag lies, or else the end of the file. For tag 0, where the
+ * offset of the next page does. */
+static int64_t tiff_field(const AVPacket *file, uint32_t tag)
+{
+    int64_t at = (int64_t)tiff_word(file, 4, 4) + 2;
+    for (uint32_t left = tiff_word(file, at - 2, 2); left; left--, at += 12)
+        if (tag && tiff_word(file, at, 2) == tag)
+            return at + 8;
+    return tag ? file->size : at;
+}
+
+/* Carries the resolution over, and owns up to the rest. FFmpeg writes little-endian files. */
+static void patch_tiff(struct dn_report *report, const AVPacket *source, const AVPacket *coded)
+{
+    enum {
+        PHOTOMETRIC = 262,
+        ORIENTATION = 274,
+        X_RESOLUTION = 282,
+        UNIT = 296,
+        CMYK = 5
+    };
+    const int64_t unit = tiff_field(coded, UNIT);
+    if (unit < coded->size && tiff_field(source, UNIT) < source->size)
+        AV_WL16(coded->data + unit, tiff_word(source, tiff_field(source, UNIT), 2));
+    for (uint32_t tag = X_RESOLUTION; tag <= X_RESOLUTION + 1; tag++) {
+        const int64_t from = tiff_word(source, tiff_field(source, tag), 4),
+                      to = tiff_word(coded, tiff_field(coded, tag), 4);
+        for (int at = 0; from && to && at < 8; at += 4)
+            AV_WL32(coded->data + to + at, tiff_word(source, from + at, 4));
+    }
+    if (tiff_word(source, tiff_field(source, 0), 4))
+        dn_warn_once(report, "stream_dropped", "only the first of the TIFF file's pages is kept");
+    if (tiff_word(source, tiff_field(source, PHOTOMETRIC), 2) == CMYK)
+        dn_warn_once(report, "pixel_format_changed", "the picture is CMYK, and becomes RGB");
+    if (tiff_word(source, tiff_field(source, ORIENTATION), 2) > 1)
+        dn_warn_once(report, "orientation_dropped", "the output does not keep the orientation tag");
+}
+
 static int64_t source_index(const struct dn_plan *plan, int64_t index)
 {
     return FFMAX(plan->setup.input->window_first, 0) + index;
@@ -113,7 +160,18 @@ static bool merge(const struct dn_plan *plan, AVIOContext *to, const AVPacket *s
     switch (target->codec->id) {
     case AV_CODEC_ID_PNG:
         return merge_png(to, source, coded);
+    case AV_CODEC_ID_TIFF:
+        patch_tiff(plan->setup.input->setup.report, source, coded);
+        return false;
+    case AV_CODEC_ID_BMP:
+        if (source->size >= 54 && AV_RL32(source->data + 14) >= 40)
+            memcpy(coded->data + 38, source->data + 38, 8); /* the resolution */
+        return false;
     case AV_CODEC_ID_MJPEG:
+        if (memmem(source->data, source->size, "MPF\0MM", 6) ||
+            memmem(source->data, source->size, "MPF\0II", 6))
+            dn_warn_once(plan->setup.input->setup.report, "stream_dropped",
+                         "the JPEG file's further pictures, such as a gain map, are not kept");
         return merge_jpeg(to, source, coded);
     default:
         return target->codec->id == AV_CODEC_ID_DPX && merge_dpx(to, source, coded);

@@ -95,7 +95,7 @@ static void carry_timecode(const struct dn_input *input, const struct dn_contain
         container->traits & DN_QUICKTIME ||
         (container->traits & DN_MATROSKA && !av_dict_get(muxer->metadata, "timecode", NULL, 0));
     av_dict_set(on_picture ? &picture->metadata : &muxer->metadata, "timecode", text, 0);
-    if (reel && (container->traits & DN_QUICKTIME || !dn_container_matches(container, input)))
+    if (reel && (!(container->traits & DN_MATROSKA) || !dn_container_matches(container, input)))
         av_dict_set(on_picture ? &picture->metadata : &muxer->metadata, "reel_name", reel, 0);
 }
 

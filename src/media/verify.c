@@ -160,7 +160,8 @@ static void note_picture(char *list, const struct dn_plan *plan, const struct dn
              (!output->picture.interlaced || input->picture.top_first != output->picture.top_first),
          "the field order");
     note(list,
-         dn_side_data(input->video, AV_PKT_DATA_DISPLAYMATRIX) &&
+         (dn_side_data(input->video, AV_PKT_DATA_DISPLAYMATRIX) ||
+          av_frame_get_side_data(input->picture.first, AV_FRAME_DATA_DISPLAYMATRIX)) &&
              !dn_side_data(output->video, AV_PKT_DATA_DISPLAYMATRIX),
          "the rotation");
     note(list,

@@ -167,6 +167,30 @@ static void rebase(const struct dn_writer *writer, AVPacket *packet, const AVStr
         packet->pts = av_sat_sub64(packet->pts, skipped);
 }
 
+/* False past the part's end, which has moved as its start did to reach a frame. Sound is cut short
+ * there: PCM by its samples, and the rest by a duration that QuickTime honours. */
+static bool ends_in_part(const struct dn_writer *writer, const AVStream *stream, AVPacket *packet)
+{
+    const struct dn_input *input = writer->input;
+    const AVCodecParameters *par = stream->codecpar;
+    const int64_t moved_us = input->window_first > INT64_MIN
+                                 ? writer->first_us - video_us(writer, input->window_first)
+                                 : 0;
+    const int64_t left = av_sat_sub64(av_rescale_q(video_us(writer, input->window_end) + moved_us,
+                                                   AV_TIME_BASE_Q, stream->time_base),
+                                      packet->dts);
+    if (left <= 0 || left >= packet->duration || par->codec_type != AVMEDIA_TYPE_AUDIO)
+        return left > 0;
+    const int sample_bytes =
+        av_get_exact_bits_per_sample(par->codec_id) / 8 * par->ch_layout.nb_channels;
+    if (sample_bytes && av_packet_make_writable(packet) >= 0)
+        av_shrink_packet(packet,
+                         (int)av_rescale(packet->size / sample_bytes, left, packet->duration) *
+                             sample_bytes);
+    packet->duration = left;
+    return packet->size;
+}
+
 /* Whether a copied packet belongs in the output. Only QuickTime can hide what lies before zero. */
 static bool belongs(struct dn_writer *writer, const AVStream *stream, AVPacket *packet)
 {
@@ -178,9 +202,7 @@ static bool belongs(struct dn_writer *writer, const AVStream *stream, AVPacket *
     const int64_t begin_us = av_rescale_q(time, stream->time_base, AV_TIME_BASE_Q),
                   end_us = av_rescale_q(av_sat_add64(time, packet->duration), stream->time_base,
                                         AV_TIME_BASE_Q);
-    if (input->window_end < INT64_MAX &&
-        av_compare_ts(packet->dts, stream->time_base, input->window_end, input->video->time_base) >=
-            0)
+    if (input->window_end < INT64_MAX && !ends_in_part(writer, stream, packet))
         return false;
     const bool cut = input->window_first > INT64_MIN || traits & DN_FIXED_RATE;
     if (type == AVMEDIA_TYPE_VIDEO)

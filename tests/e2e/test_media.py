@@ -255,6 +255,34 @@ def test_other_codecs_and_containers(library, tmp_path, name, output, flags, wan
         assert "1234" in str([result.video, result.frames[0]])
 
 
+def test_joined_segments_are_no_damage(library, tmp_path):
+    pieces = ("-f", "segment", "-segment_time", 2, tmp_path / "%d.ts")
+    ffmpeg("-i", library["long.ts"], "-c", "copy", *pieces)
+    whole = b"".join(path.read_bytes() for path in sorted(tmp_path.glob("?.ts")))
+    (tmp_path / "whole.ts").write_bytes(whole)
+    assert succeed(tmp_path / "whole.ts", tmp_path / "out.ts") == set()
+    assert len(Media(tmp_path / "out.ts").frames) == 200
+
+
+def test_a_frame_lost_from_avi_is_found(library, tmp_path):
+    data = library["mjpeg-422.avi"].read_bytes()
+    at = data.index(b"00dc", len(data) // 2)
+    (tmp_path / "a.avi").write_bytes(data[:at] + bytes(64) + data[at + 64 :])
+    code, detail = fail(tmp_path / "a.avi", tmp_path / "b.avi")
+    assert code == "input_corrupt" and "24 of the 25" in detail
+
+
+def test_a_change_of_aspect_is_named(library, tmp_path):
+    wide = library.make("wide.h264", f"{picture()} {H264} -bf 0 -vf setsar=4/3")
+    (tmp_path / "a.h264").write_bytes(library["small.h264"].read_bytes() + wide.read_bytes())
+    assert succeed(tmp_path / "a.h264", tmp_path / "a.mkv") == {"aspect_changed"}
+
+
+def test_tiff_keeps_its_resolution(library, tmp_path):
+    succeed(library.make("dpi.tif", f"{SMALL} -frames:v 1 -dpi 300"), tmp_path / "a.tif")
+    assert struct.pack("<II", 300, 1) * 2 in (tmp_path / "a.tif").read_bytes()
+
+
 def test_mxf_gets_silence_where_the_sound_is_short(library, tmp_path):
     succeed(library["short-sound.mov"], tmp_path / "a.mxf")
     sound = np.frombuffer(ffmpeg("-i", tmp_path / "a.mxf", "-f", "s16le", "-"), "<i2")
@@ -294,6 +322,7 @@ def test_a_part_has_its_own_frames_and_sound(library, tmp_path, name):
     assert part.times[0] < 0.002 and abs(float(part.format["duration"]) - 1) < 0.05
     assert abs(part.offsets()[0]) < 0.025
     if name == "long.mov":
+        assert part.streams[1]["duration"] == part.video["duration"]
         assert part.video["tags"]["timecode"] == f"01:00:04:{first - 100}"
 
 
