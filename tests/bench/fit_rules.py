@@ -12,7 +12,14 @@ from pathlib import Path
 from noisy import add_noise, to_y4m
 
 # Each clip gets one copy with each of these noises, at a sigma drawn from the range.
-NOISES = (("white", 0, 1), ("white", 2, 8), ("white", 8, 25), ("camera", 2, 10), ("coded", 3, 5), ("coded", 4, 8))
+NOISES = (
+    ("white", 0, 1),
+    ("white", 2, 8),
+    ("white", 8, 25),
+    ("camera", 2, 10),
+    ("coded", 3, 5),
+    ("coded", 4, 8),
+)
 
 
 def make_examples(clips: list[Path], folder: Path) -> list[str]:
