@@ -40,6 +40,8 @@ static enum dn_status open_ring(struct dn_transfer *transfer, struct dn_stream *
         slot->emptied = backend->event_open(stream);
         if (!is_direct(transfer) && !transfer->device_frames)
             slot->memory = backend->alloc(stream, layout->bytes);
+        if (slot->memory) /* the gaps between rows are copied too */
+            backend->zero(stream, slot->memory, layout->bytes);
     }
     return dn_stream_wait(stream, err); /* the memory is then there for the copier too */
 }
