@@ -129,7 +129,6 @@ void dn_motion_track(struct dn_motion *m, int64_t number, int64_t first, int cou
 {
     struct dn_track_args args = {.count = count,
                                  .centre = (int)(number - first),
-                                 .hurried = m->setup.hurried,
                                  .block = m->setup.block,
                                  .penalty = penalty(m, frame_of(m, number)->sigma, 0, 0.05f)};
     for (int k = 0; k < count; k++) {

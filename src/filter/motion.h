@@ -14,7 +14,7 @@ struct dn_motion_setup {
     int radius;        /* of the full search at the top of the pyramid, 1 to 8 */
     int levels;        /* at most; small pictures get fewer */
     int frames;        /* how many of the latest frames stay usable */
-    bool hurried;      /* fewer passes, for about half the work */
+    bool hurried;      /* leave out the last pass, a third of the work */
     bool forward_only; /* tracks will only go to later frames, which halves the work */
 };
 

@@ -56,7 +56,6 @@ struct dn_track_args {
     struct dn_field found[DN_MAX_TRACK];
     int count, centre;
     int block, penalty;
-    bool hurried; /* refine at every second frame only */
 };
 
 enum {

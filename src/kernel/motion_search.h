@@ -175,8 +175,7 @@ SEARCH_STEP void track_cell(MATCHER matcher, const struct dn_track_args *args, i
         const struct dn_probe probe = probe_cell(&args->frames[args->centre], &args->frames[k],
                                                  args->block, step, column, row);
         struct choice best = predict(&probe, x + hop.x, y + hop.y, args->penalty);
-        const int distance = dn_abs(k - args->centre);
-        if (args->hurried ? distance % 2 == 0 : distance > 1)
+        if (k != args->centre + direction)
             look_around(matcher, &probe, &best, best.x, best.y);
         x = best.x;
         y = best.y;

@@ -364,7 +364,8 @@ static enum dn_status judge_end(struct dn_decoder *decoder, struct dn_error *err
         dn_input_ended_early(input) ||
         ((decoder->suspicion || input->listener.cut) && !dn_input_declares_size(input)))
         return truncated(decoder, err);
-    if (decoder->suspicion || input->listener.damaged || decoder->listener.damaged)
+    if (decoder->suspicion || input->listener.damaged || decoder->listener.damaged ||
+        dn_input_has_late_hole(input))
         return damaged(decoder, decoder->last_time, err);
     const int64_t listed = input->trimmed ? 0 : dn_input_indexed_frames(input);
     if (decoder->packets >= listed)

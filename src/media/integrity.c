@@ -74,6 +74,19 @@ static bool transport_is_whole(const struct dn_input *input)
     return tail[0] == 0x47 || tail[204 - 188] == 0x47 || !memcmp(tail + 16, tail + 17, 187);
 }
 
+bool dn_input_has_late_hole(const struct dn_input *input)
+{
+    /* Every packet starts with a sync byte, so a longer run of zeros is a hole, or padding if last.
+     */
+    static const uint8_t zeros[2 * 204];
+    uint8_t tail[1 << 18];
+    const off_t start = FFMAX(input->opened.st_size - (off_t)sizeof tail, 0);
+    ssize_t size = dn_input_is(input, "mpegts") ? pread(input->fd, tail, sizeof tail, start) : 0;
+    while (size > 0 && !tail[size - 1])
+        size--;
+    return size > 0 && memmem(tail, size, zeros, sizeof zeros);
+}
+
 /* Whether an Ogg file's last page is marked as the last. */
 static bool ogg_is_whole(const struct dn_input *input)
 {

@@ -10,6 +10,9 @@ bool dn_input_declares_size(const struct dn_input *input);
 /* Whether the container's own sizes, index or last packet reach past the end of the file. */
 bool dn_input_is_cut(const struct dn_input *input);
 
+/* Whether a transport stream has a hole near its end, where no later frame would show it. */
+bool dn_input_has_late_hole(const struct dn_input *input);
+
 /* The frames that an AVI or MXF file lists, whose demuxers skip over damage; otherwise 0. */
 int64_t dn_input_indexed_frames(const struct dn_input *input);
 

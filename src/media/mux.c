@@ -52,8 +52,10 @@ static int begin(struct build *build, const struct dn_plan *plan,
     build->muxer->io_open = reopen;
     build->muxer->io_close2 = close_reopened;
     build->muxer->max_interleave_delta = AV_TIME_BASE;
-    /* Deep y4m, and QuickTime's boxes for stereo and 360-degree video, count as unofficial. */
-    build->muxer->strict_std_compliance = FF_COMPLIANCE_UNOFFICIAL;
+    /* Deep y4m, and QuickTime's boxes for stereo and 360-degree video, count as unofficial;
+     * FLAC and Opus in MP4 as experimental, in older releases. */
+    build->muxer->strict_std_compliance =
+        strcmp(container->muxer, "mp4") ? FF_COMPLIANCE_UNOFFICIAL : FF_COMPLIANCE_EXPERIMENTAL;
     return 0;
 }
 

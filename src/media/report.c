@@ -40,6 +40,7 @@ static bool tells_of_damage(const char *line)
         "sync lost",
         "Packet mismatch",
         "asf bad header",
+        "asf skip 0 (",
         "fragment position invalid",
         "Error parsing NAL",
         "bytestream end",

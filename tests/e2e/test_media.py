@@ -272,6 +272,20 @@ def test_a_frame_lost_from_avi_is_found(library, tmp_path):
     assert code == "input_corrupt" and "24 of the 25" in detail
 
 
+def test_a_hole_that_takes_the_last_frames_is_found(library, tmp_path):
+    data = bytearray(library.make("late.ts", "-i @plain.mp4 -c copy").read_bytes())
+    starts = [at for at in range(0, len(data), 188) if data[at + 1 : at + 3] == b"\x41\x00"]
+    data[starts[-3] :] = bytes(len(data) - starts[-3]) + data[:188]
+    (tmp_path / "late.ts").write_bytes(data)
+    assert fail(tmp_path / "late.ts", tmp_path / "a.ts")[0] == "input_corrupt"
+
+
+def test_flac_stays_in_mp4(library, tmp_path):
+    source = library.make("flac.mp4", "-i @plain.mp4 -c:v copy -c:a flac -strict experimental")
+    assert succeed(source, tmp_path / "a.mp4") == set()
+    assert b"fLaC" in (tmp_path / "a.mp4").read_bytes()
+
+
 def test_a_change_of_aspect_is_named(library, tmp_path):
     wide = library.make("wide.h264", f"{picture()} {H264} -bf 0 -vf setsar=4/3")
     (tmp_path / "a.h264").write_bytes(library["small.h264"].read_bytes() + wide.read_bytes())

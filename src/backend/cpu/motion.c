@@ -75,6 +75,8 @@ DN_INLINE void compare_16(struct matcher *m, const struct dn_probe *probe, int r
     const int side = 2 * reach + 1, last = side * side - 1;
     const ptrdiff_t stride = probe->stride;
     __m256i sums[9] = {0};
+    /* Unrolled, each row of the searched frame is widened once for the three rows that it meets. */
+    DN_UNROLL
     for (int y = 0; y < 16; y++) {
         const __m256i own = widen(probe->window + y * stride);
         DN_UNROLL
