@@ -90,14 +90,35 @@ static void thaw(const struct dn_samples *samples, struct dn_bin *bins, int coun
         memcpy(bins, thawed, count * sizeof *bins);
 }
 
+static float apart(const struct dn_bin *a, const struct dn_bin *b)
+{
+    return fabsf(sqrtf(a->brightness) - sqrtf(b->brightness));
+}
+
+/* Flat, Gaussian samples prove that there is noise. No bin is then discounted far below the
+ * faintest that they show, since it would drag its neighbours down. Noise often falls toward the
+ * highlights, and seldom toward the shadows. */
+static void keep_proven_noise(struct dn_bin *bins, int count)
+{
+    for (int b = 0; b < count; b++) {
+        float proven = INFINITY;
+        for (const struct dn_bin *other = bins; other < bins + count; other++)
+            if (other->least > 0.9f * other->measured && other->patchiness < 0.2f)
+                proven = fminf(proven, other->least / powf(other < &bins[b] ? 1.3f : 1.03f,
+                                                           apart(&bins[b], other)));
+        if (!isinf(proven))
+            bins[b].most = fmaxf(bins[b].most, fminf(proven, bins[b].measured));
+    }
+}
+
 static void fit_levels(struct dn_bin *bins, int count)
 {
     for (int b = 0; b < count; b++) {
         float gentle = INFINITY, steep = INFINITY;
         for (int other = 0; other < count; other++) {
-            const float apart = fabsf(sqrtf(bins[b].brightness) - sqrtf(bins[other].brightness));
-            gentle = fminf(gentle, bins[other].most * powf(GENTLE_SLOPE, apart));
-            steep = fminf(steep, bins[other].most * powf(STEEPEST_SLOPE, apart));
+            const float distance = apart(&bins[b], &bins[other]);
+            gentle = fminf(gentle, bins[other].most * powf(GENTLE_SLOPE, distance));
+            steep = fminf(steep, bins[other].most * powf(STEEPEST_SLOPE, distance));
         }
         bins[b].level = fminf(fmaxf(bins[b].least, gentle), steep);
     }
@@ -192,6 +213,7 @@ float dn_noise_fit(const struct dn_samples *samples, struct dn_profile *profile)
     const int count = measure_bins(samples, bins);
     if (!count)
         return 0;
+    keep_proven_noise(bins, count);
     fit_levels(bins, count);
     fit_spectrum(bins, count, profile->spectrum);
     if (samples->frames == 1)
