@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 
@@ -195,6 +196,7 @@ def test_a_relative_path_keeps_its_meaning_when_the_first_root_changes(serve, me
 def test_lists_filter_and_page(api):
     jobs = [api.submit("in.mkv", f"{i}.mkv", external_id=f"a&b {i % 2}") for i in range(5)]
     newest = [job["id"] for job in reversed(jobs)]
+    time.sleep(0.005)  # times are stored to the millisecond, and the cancel must come out later
     canceled = api.post(f"/v1/jobs/{newest[1]}/cancel").json
     assert ids(api) == ids(api, "state=queued,canceled") == newest
     assert ids(api, "state=failed&state=canceled") == [newest[1]]
