@@ -2,6 +2,7 @@
  * that is swapped in between can lead outside. */
 #include "base/path.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -20,6 +21,20 @@ static bool is_mount_point(const char *folder)
     snprintf(above, sizeof above, "%s/..", folder);
     struct stat info, parent;
     return !stat(folder, &info) && !stat(above, &parent) && info.st_dev != parent.st_dev;
+}
+
+static bool is_bare(const char *folder)
+{
+    DIR *files = is_mount_point(folder) ? NULL : opendir(folder);
+    if (!files)
+        return false;
+    const struct dirent *entry;
+    while ((entry = readdir(files)) &&
+           (!strcmp(entry->d_name, ".") || !strcmp(entry->d_name, "..")))
+        continue;
+    const bool empty = !entry;
+    closedir(files);
+    return empty;
 }
 
 static bool lies_in(const char *root, const char *path)
@@ -41,6 +56,7 @@ enum dn_status dn_roots_add(struct dn_roots *roots, const char *folder, struct d
         return dn_fail(err, DN_INVALID_FIELD, "media root %s is not a folder", folder);
     }
     roots->mounted[roots->count] = is_mount_point(real);
+    roots->bare[roots->count] = is_bare(real);
     roots->path[roots->count++] = real;
     return DN_OK;
 }
@@ -49,18 +65,6 @@ void dn_roots_free(struct dn_roots *roots)
 {
     while (roots->count)
         free(roots->path[--roots->count]);
-}
-
-enum dn_status dn_roots_check_present(const struct dn_roots *roots, const char *path,
-                                      struct dn_error *err)
-{
-    for (int i = 0; i < roots->count; i++) {
-        const char *root = roots->path[i];
-        if (lies_in(root, path) && (roots->mounted[i] ? !is_mount_point(root) : access(root, F_OK)))
-            return dn_fail(err, DN_STORAGE_UNAVAILABLE,
-                           "the media root %.800s has gone, or is no longer mounted", root);
-    }
-    return DN_OK;
 }
 
 static const char *link_to(int fd, char link[FD_LINK_MAX])
@@ -296,12 +300,6 @@ static enum dn_status check_output(const struct dn_paths *paths, const struct st
     return status;
 }
 
-static enum dn_status at(const char *pointer, struct dn_error *err)
-{
-    snprintf(err->pointer, sizeof err->pointer, "%s", pointer);
-    return err->status;
-}
-
 enum dn_status dn_paths_check(const struct dn_paths *paths, char output_key[DN_PATH_MAX],
                               struct dn_error *err)
 {
@@ -309,8 +307,43 @@ enum dn_status dn_paths_check(const struct dn_paths *paths, char output_key[DN_P
     int64_t first = 0;
     snprintf(output_key, DN_PATH_MAX, "-");
     if (check_input(paths, &input, &first, err))
-        return at("/input", err);
+        return dn_blame(err, "/input");
     if (!is_pipe(paths, paths->output) && check_output(paths, &input, first, output_key, err))
-        return at("/output", err);
+        return dn_blame(err, "/output");
+    return DN_OK;
+}
+
+/* An input, or an output's subfolder, was there on submission, so its root was not empty then. */
+static enum dn_status check_roots(const struct dn_roots *roots, const char *path, bool is_input,
+                                  struct dn_error *err)
+{
+    for (int i = 0; i < roots->count; i++) {
+        const char *root = roots->path[i];
+        if (!lies_in(root, path))
+            continue;
+        if (roots->mounted[i] ? !is_mount_point(root) : access(root, F_OK))
+            return dn_fail(err, DN_STORAGE_UNAVAILABLE,
+                           "the media root %.800s has gone, or is no longer mounted", root);
+        const bool was_filled = is_input || strrchr(path, '/') > path + strlen(root);
+        if (was_filled && roots->bare[i] && is_bare(root))
+            return dn_fail(err, DN_STORAGE_UNAVAILABLE,
+                           "the media root %.800s is empty, and may not be mounted yet", root);
+    }
+    return DN_OK;
+}
+
+enum dn_status dn_paths_check_storage(const struct dn_paths *paths, const struct dn_error *cause,
+                                      struct dn_error *err)
+{
+    if (check_roots(paths->roots, paths->input, true, err) ||
+        check_roots(paths->roots, paths->output, false, err))
+        return err->status;
+    /* The mount may have come between the failure and now. */
+    char key[DN_PATH_MAX];
+    struct dn_error ignored;
+    const bool missed = cause->status == DN_INPUT_NOT_FOUND && !strcmp(cause->pointer, "/input");
+    if (missed && dn_paths_check(paths, key, &ignored) != DN_INPUT_NOT_FOUND)
+        return dn_fail(err, DN_STORAGE_UNAVAILABLE, "%.800s was missing for a moment",
+                       paths->input);
     return DN_OK;
 }

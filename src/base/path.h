@@ -17,14 +17,11 @@ struct dn_roots {
     int count;
     char *path[DN_MAX_ROOTS];   /* absolute, with links resolved */
     bool mounted[DN_MAX_ROOTS]; /* it was a mount point when it was added */
+    bool bare[DN_MAX_ROOTS];    /* or was empty, as one is before its mount */
 };
 
 enum dn_status dn_roots_add(struct dn_roots *roots, const char *folder, struct dn_error *err);
 void dn_roots_free(struct dn_roots *roots);
-
-/* Fails with DN_STORAGE_UNAVAILABLE if path starts with a root that has gone or been unmounted. */
-enum dn_status dn_roots_check_present(const struct dn_roots *roots, const char *path,
-                                      struct dn_error *err);
 
 /* Where a job reads and writes. A relative path starts at the first root. */
 struct dn_paths {
@@ -41,6 +38,11 @@ bool dn_output_is_sequence(const struct dn_paths *paths);
  * one spelling that all names of this output share. Sets err->pointer. */
 enum dn_status dn_paths_check(const struct dn_paths *paths, char output_key[DN_PATH_MAX],
                               struct dn_error *err);
+
+/* For a job that has failed with cause: DN_STORAGE_UNAVAILABLE if the fault lies with a root that
+ * has gone or is not mounted, and not with the job. */
+enum dn_status dn_paths_check_storage(const struct dn_paths *paths, const struct dn_error *cause,
+                                      struct dn_error *err);
 
 /* Opens a regular file for reading, checking the roots at the moment of opening. */
 enum dn_status dn_path_open_input(const struct dn_roots *roots, const char *path, int *fd,

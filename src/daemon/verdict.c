@@ -199,8 +199,7 @@ static void discard_file(uv_work_t *work)
     if (!*paths->output)
         return;
     dn_output_discard(paths);
-    if (!dn_roots_check_present(paths->roots, paths->input, &attempt->storage_error))
-        dn_roots_check_present(paths->roots, paths->output, &attempt->storage_error);
+    dn_paths_check_storage(paths, &attempt->error, &attempt->storage_error);
 }
 
 static void after_file_work(uv_work_t *work, int status)

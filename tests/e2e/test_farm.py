@@ -137,6 +137,18 @@ def test_clones_of_a_machine_are_told_apart_by_name(farm, tmp_path):
     wait_for(lambda: node_states(first) == {"first": "active", "second": "active"}, "both nodes")
 
 
+def test_a_node_starts_before_its_media_is_mounted(farm, media):
+    (front,) = farm(front=["--device", "none"])
+    jobs = [front.submit("in.mkv", f"{n}.mkv") for n in range(20)]
+    share = media.rename(media.with_name("share"))
+    media.mkdir()
+    farm(early=["--max-attempts", 1])
+    waiting = wait_for(lambda: (job := front.job(jobs[0]))["last_error"] or job["error"])
+    assert waiting["code"] == "storage_unavailable" and "is empty" in waiting["detail"]
+    share.replace(media)
+    assert {front.wait(job)["state"] for job in jobs} == {"succeeded"}
+
+
 def test_a_node_starts_before_its_database(farm, server):
     postgres("crash", server)
     try:

@@ -167,6 +167,14 @@ def test_jobs_wait_for_a_media_root_that_has_gone_but_not_for_a_deleted_input(no
     assert outcome(daemon, orphan)[0] == "input_not_found"
 
 
+def test_an_empty_root_for_outputs_does_not_hold_a_bad_job_back(node, media, tmp_path):
+    (tmp_path / "empty").mkdir()
+    daemon = node("--media-root", tmp_path / "empty")
+    (media / "notes.mkv").write_text("not a video")
+    job = daemon.submit("notes.mkv", tmp_path / "empty" / "out.mkv")
+    assert outcome(daemon, job) == ("input_unreadable", 1)
+
+
 def test_a_job_that_does_not_fit_waits_for_room(node, media):
     daemon = node("--max-attempts", 1)
     first, second = Folder(media / "first", "slow"), Folder(media / "second", "no-memory")
