@@ -89,6 +89,8 @@ static enum AVPixelFormat wanted_format(const struct dn_plan *plan)
     const struct dn_picture *source = &plan->setup.input->picture;
     if (strcmp(plan->setup.encode->pixel_format, "source") != 0)
         return av_get_pix_fmt(plan->setup.encode->pixel_format);
+    if (source->cmyk)
+        return strcmp(plan->container->usual, "mjpeg") ? AV_PIX_FMT_RGB24 : AV_PIX_FMT_YUVJ444P;
     return source->first->format == AV_PIX_FMT_PAL8 ? source->pixels : source->first->format;
 }
 
@@ -286,7 +288,10 @@ static enum dn_status report_format(const struct dn_plan *plan, struct dn_error 
         return dn_blame(err, "/encode/pixel_format");
     }
     const bool grey_palette = source == AV_PIX_FMT_PAL8 && target->pixels == AV_PIX_FMT_GRAY8;
-    if (!asked && !grey_palette && !dn_pixels_equivalent(source, target->pixels))
+    if (input->picture.cmyk)
+        dn_warn(input->setup.report, "pixel_format_changed",
+                "the picture is CMYK, and becomes RGB without its colour profile");
+    else if (!asked && !grey_palette && !dn_pixels_equivalent(source, target->pixels))
         dn_warn(input->setup.report, "pixel_format_changed",
                 "the picture is %s, and %s is given %s", av_get_pix_fmt_name(source),
                 dn_target_name(target), av_get_pix_fmt_name(target->pixels));

@@ -216,6 +216,8 @@ static enum dn_status sort_side_data(struct dn_encoder *encoder, AVFrame *frame,
         AV_FRAME_DATA_SEI_UNREGISTERED, AV_FRAME_DATA_FILM_GRAIN_PARAMS};
     for (size_t i = 0; i < sizeof stale / sizeof *stale; i++)
         av_frame_remove_side_data(frame, stale[i]);
+    if (target->input->picture.cmyk)
+        av_frame_remove_side_data(frame, AV_FRAME_DATA_ICC_PROFILE);
 
     struct dn_sent_frame *sent = &encoder->recent[encoder->sent % DN_ENCODER_MAX_DELAY];
     const AVFrameSideData *captions = av_frame_get_side_data(frame, AV_FRAME_DATA_A53_CC);

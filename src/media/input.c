@@ -143,6 +143,10 @@ static enum dn_status fail_to_open(const struct dn_input *input, int code, struc
         return err->status;
     if (strstr(dn_av_complaint(), "max_streams"))
         return refuse_streams(err);
+    if (av_match_ext(input->setup.path, "tga")) /* it has no signature to be known by */
+        return dn_fail(err, DN_UNSUPPORTED_FORMAT,
+                       "%.700s is a TGA image, which is not read; convert it to PNG, DPX or TIFF",
+                       input->setup.path);
     if (strstr(dn_av_complaint(), "whitelist"))
         return dn_fail(err, DN_UNSUPPORTED_FORMAT,
                        "%.700s is a playlist, a script or another kind of file that is not read; "

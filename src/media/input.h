@@ -40,6 +40,7 @@ struct dn_picture {
     int64_t peak_bitrate; /* as the bitstream declares it, or 0 */
     int dnxhd_id;
     bool lossless, captioned;
+    bool cmyk;        /* a JPEG of inks, which FFmpeg gives as RGB or YUV with an opaque alpha */
     bool plain_start; /* a key frame comes first, with no crop at its top or left */
 };
 

@@ -107,7 +107,9 @@ static enum dn_status read_fresh(struct dn_input *input, AVPacket *packet, bool 
     if (code == AVERROR(ENOMEM))
         return dn_fail_memory(err);
     *done = code < 0;
-    if (code >= 0 && atomic_exchange(&input->listener.damaged, false))
+    /* The demuxer still holds packets from before any damage that it met while probing. */
+    if (code >= 0 && packet->pos >= input->listener.damage_at &&
+        atomic_exchange(&input->listener.damaged, false))
         packet->flags |= AV_PKT_FLAG_CORRUPT;
     if (code >= 0)
         follow_clock(input, packet);

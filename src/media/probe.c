@@ -48,6 +48,8 @@ static void inspect(struct probe *probe, const AVPacket *packet)
     picture->plain_start = packet->flags & AV_PKT_FLAG_KEY;
     picture->lossless = says_lossless(par->codec_id, packet->data, packet->size) ||
                         says_lossless(par->codec_id, par->extradata, par->extradata_size);
+    picture->cmyk = par->codec_id == AV_CODEC_ID_MJPEG &&
+                    memmem(packet->data, packet->size, "\xff\xee\0\016Adobe", 9);
     if (par->codec_id == AV_CODEC_ID_DNXHD && packet->size >= 0x2c)
         picture->dnxhd_id = (int)AV_RB32(packet->data + 0x28);
 }
@@ -117,7 +119,12 @@ static void merge_container(struct dn_input *input)
     first->sample_aspect_ratio = av_guess_sample_aspect_ratio(input->demuxer, input->video, first);
     if (first->color_range == AVCOL_RANGE_UNSPECIFIED)
         first->color_range = par->color_range;
-    if (first->colorspace == AVCOL_SPC_UNSPECIFIED)
+    /* DNxHR says BT.709 wherever its encoder said nothing. */
+    const bool by_default = par->codec_id == AV_CODEC_ID_DNXHD &&
+                            first->colorspace == AVCOL_SPC_BT709 &&
+                            par->color_space != AVCOL_SPC_UNSPECIFIED &&
+                            (par->color_space != AVCOL_SPC_RGB || input->picture.format.rgb);
+    if (first->colorspace == AVCOL_SPC_UNSPECIFIED || by_default)
         first->colorspace = par->color_space;
     /* 0 is reserved, and is what some ProRes encoders write for "unknown". */
     if (first->color_primaries == AVCOL_PRI_UNSPECIFIED || !first->color_primaries)
@@ -198,6 +205,7 @@ static enum dn_status describe(struct probe *probe, struct dn_error *err)
                        "without loss, so convert it to 16-bit RGB first",
                        av_get_pix_fmt_name(first->format));
     picture->format = dn_pixels_format(picture->pixels, first->width, first->height);
+    picture->cmyk &= dn_pixels_have_alpha(picture->pixels);
     merge_container(input);
     decide_fields(input);
     const AVRational stated = probe->decoder->framerate;

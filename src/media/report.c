@@ -62,6 +62,14 @@ static struct dn_listener *listener_of(void *object)
     return class == avformat_get_class() ? ((AVFormatContext *)object)->opaque : NULL;
 }
 
+static void note_damage(struct dn_listener *listener, void *object)
+{
+    const AVFormatContext *format = object;
+    if (!atomic_exchange(&listener->damaged, true) &&
+        *(const AVClass **)object == avformat_get_class() && format->pb)
+        listener->damage_at = avio_tell(format->pb);
+}
+
 __attribute__((format(printf, 3, 0))) static void on_message(void *object, int level,
                                                              const char *format, va_list args)
 {
@@ -73,7 +81,7 @@ __attribute__((format(printf, 3, 0))) static void on_message(void *object, int l
     text[strcspn(text, "\n")] = '\0';
     struct dn_listener *listener = listener_of(object);
     if (listener && tells_of_damage(text))
-        listener->damaged = true;
+        note_damage(listener, object);
     if (listener && (strstr(text, "ended prematurely") || strstr(text, "EOI missing")))
         listener->cut = true;
     if (level <= AV_LOG_ERROR && !*complaint)

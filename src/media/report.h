@@ -4,6 +4,7 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdint.h>
 
 #include "base/error.h"
 
@@ -36,6 +37,7 @@ struct dn_listener {
     struct dn_report *report;
     atomic_bool damaged; /* it has logged damage that it may not otherwise own up to */
     atomic_bool cut;     /* or that the file ends early */
+    int64_t damage_at;   /* of a demuxer: how far it had read by then, in bytes */
 };
 
 /* Takes over FFmpeg's log for the process. */

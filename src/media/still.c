@@ -40,8 +40,8 @@ static bool merge_png(AVIOContext *to, const AVPacket *source, const AVPacket *c
 }
 
 /* Copies the application and comment segments, or else the rest. Adobe's segment tells of the old
- * coding, and MPF points at further images that are not kept. */
-static int copy_jpeg_segments(AVIOContext *to, const AVPacket *from, bool describing)
+ * coding, as does a CMYK file's profile, and MPF points at further images that are not kept. */
+static int copy_jpeg_segments(AVIOContext *to, const AVPacket *from, bool describing, bool cmyk)
 {
     int at = 2;
     for (int size; at + 8 <= from->size && from->data[at] == 0xff && from->data[at + 1] != 0xda;
@@ -49,19 +49,20 @@ static int copy_jpeg_segments(AVIOContext *to, const AVPacket *from, bool descri
         const uint8_t *segment = from->data + at;
         size = 2 + AV_RB16(segment + 2);
         const bool describes = (segment[1] & 0xf0) == 0xe0 || segment[1] == 0xfe;
-        const bool stale =
-            segment[1] == 0xee || !memcmp(segment + 4, "MPF", 4) || !memcmp(segment + 4, "Lavc", 4);
+        const bool stale = segment[1] == 0xee || !memcmp(segment + 4, "MPF", 4) ||
+                           !memcmp(segment + 4, "Lavc", 4) ||
+                           (cmyk && !memcmp(segment + 4, "ICC_", 4));
         if (at + size <= from->size && describes == describing && !(describes && stale))
             avio_write(to, segment, size);
     }
     return at;
 }
 
-static bool merge_jpeg(AVIOContext *to, const AVPacket *source, const AVPacket *coded)
+static bool merge_jpeg(AVIOContext *to, const AVPacket *source, const AVPacket *coded, bool cmyk)
 {
     avio_write(to, coded->data, 2);
-    copy_jpeg_segments(to, source, true);
-    const int scan = copy_jpeg_segments(to, coded, false);
+    copy_jpeg_segments(to, source, true, cmyk);
+    const int scan = copy_jpeg_segments(to, coded, false, false);
     avio_write(to, coded->data + scan, coded->size - scan);
     return true;
 }
@@ -172,7 +173,7 @@ static bool merge(const struct dn_plan *plan, AVIOContext *to, const AVPacket *s
             memmem(source->data, source->size, "MPF\0II", 6))
             dn_warn_once(plan->setup.input->setup.report, "stream_dropped",
                          "the JPEG file's further pictures, such as a gain map, are not kept");
-        return merge_jpeg(to, source, coded);
+        return merge_jpeg(to, source, coded, plan->setup.input->picture.cmyk);
     default:
         return target->codec->id == AV_CODEC_ID_DPX && merge_dpx(to, source, coded);
     }

@@ -154,3 +154,16 @@ bool dn_tags_need_keys(const AVDictionary *tags, bool mp4)
     }
     return false;
 }
+
+void dn_tags_mark_matrix(const AVCodecContext *encoder, AVPacket *packet)
+{
+    enum {
+        COLOUR_VOLUME = 0x2c
+    };
+    const enum AVColorSpace matrix = encoder->colorspace;
+    const int volume = matrix == AVCOL_SPC_BT2020_NCL ? 1 : matrix == AVCOL_SPC_BT2020_CL ? 2 : 0;
+    if (volume && encoder->codec_id == AV_CODEC_ID_DNXHD &&
+        encoder->profile > DN_AV_PROFILE(DNXHD) && packet->size > COLOUR_VOLUME &&
+        av_packet_make_writable(packet) >= 0)
+        packet->data[COLOUR_VOLUME] |= volume << 1;
+}

@@ -25,6 +25,9 @@ const char *dn_source_timecode(const struct dn_input *input);
 bool dn_tags_carry(const struct dn_input *input, const struct dn_container *container,
                    int64_t skipped_us, AVFormatContext *muxer, AVStream *picture);
 
+/* Writes the encoder's matrix into a DNxHR frame's header, where FFmpeg always puts BT.709. */
+void dn_tags_mark_matrix(const AVCodecContext *encoder, AVPacket *packet);
+
 /* Whether some tag has no atom of its own, and needs QuickTime's free-form keys. */
 bool dn_tags_need_keys(const AVDictionary *tags, bool mp4);
 

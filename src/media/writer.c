@@ -7,6 +7,7 @@
 #include "media/io.h"
 #include "media/mux.h"
 #include "media/still.h"
+#include "media/tags.h"
 #include "media/y4m.h"
 
 enum {
@@ -405,6 +406,7 @@ enum dn_status dn_writer_picture(void *context, AVPacket *packet, struct dn_erro
         return dn_still_write(writer->plan, &writer->paths, writer->fd, written->packets++, packet,
                               &writer->size, err);
     }
+    dn_tags_mark_matrix(writer->plan->encoder.context, packet);
     pthread_mutex_lock(&writer->lock);
     const enum dn_status status = put_picture(writer, packet, err);
     pthread_mutex_unlock(&writer->lock);

@@ -9,6 +9,7 @@ import pytest
 from awkward import ALPHA, H264, ODD_NAME, SMALL, TONE, X265, cut, ffmpeg, holed, picture
 from compare import Media, differences, picture_hashes
 from harness import denoised
+from PIL import Image, ImageChops
 
 QUICK = ("--device", "cpu", "--algorithm", "knn", "--speed", "veryfast")
 
@@ -403,3 +404,56 @@ def test_limits_are_refused_at_once(library, tmp_path):
 def test_floating_point_is_refused(library, tmp_path):
     code, detail = fail(library.make("a.exr", f"{SMALL} -frames:v 1"), tmp_path / "a.tif")
     assert code == "unsupported_format" and "floating-point" in detail
+
+
+@pytest.mark.parametrize("rle", [0, 1])
+def test_tga_is_refused_by_name(library, tmp_path, rle):
+    source = library.make(f"rle-{rle}.TGA", f"{SMALL} -frames:v 1 -rle {rle}")
+    code, detail = fail(source, tmp_path / "a.png")
+    assert code == "unsupported_format" and "is a TGA image" in detail
+
+
+@pytest.mark.parametrize("output", ["a.jpg", "a.png"])
+@pytest.mark.parametrize("transform", [0, 2], ids=["CMYK", "YCCK"])
+def test_a_cmyk_jpeg_keeps_its_colours_and_not_its_profile(library, tmp_path, transform, output):
+    source = tmp_path / "print.jpg"
+    colours = Image.open(library.make("a.png", f"{SMALL} -frames:v 1"))
+    if transform:  # Pillow writes no YCCK, but stores what it is given, inverted
+        colours = Image.merge("RGB", ImageChops.invert(colours).convert("YCbCr").split())
+    colours.convert("CMYK").save(source, quality=95, icc_profile=b"for inks".ljust(200))
+    data = bytearray(source.read_bytes())
+    data[data.index(b"Adobe") + 11] = transform
+    if transform:  # whose components have numbers, not letters
+        frame, scan = data.index(b"C\x11\0M\x11"), data.index(b"\4C\0M\0") + 1
+        data[frame : frame + 12 : 3] = data[scan : scan + 8 : 2] = b"\1\2\3\4"
+    source.write_bytes(data[:2] + b"\xff\xfe\x00\x0dNight shoot" + data[2:])
+    job = run(source, tmp_path / output, "--strength", 0)
+    assert job["error"] is None and "CMYK" in job["warnings"][0]["message"]
+    before, after = Image.open(source), Image.open(tmp_path / output)
+    assert after.mode == "RGB" and "icc_profile" not in after.info
+    assert abs(np.asarray(before.convert("RGB"), int) - np.asarray(after)).mean() < 4
+    assert output == "a.png" or b"Night shoot" in (tmp_path / output).read_bytes()
+
+
+@pytest.mark.parametrize("container", ["mov", "mxf"])
+@pytest.mark.parametrize(
+    ("flavour", "matrix", "wanted"),
+    [("hqx -pix_fmt yuv422p10le", "bt2020nc", "bt2020nc"), ("444 -pix_fmt gbrp10le", "rgb", "gbr")],
+)
+def test_dnxhr_keeps_its_containers_matrix(library, tmp_path, container, flavour, matrix, wanted):
+    name = f"{matrix}.{container}"
+    tags = f"-colorspace {matrix} -color_primaries bt2020 -color_trc smpte2084"
+    coding = f"-c:v dnxhd -profile:v dnxhr_{flavour} {tags}"
+    source = library.make(name, f"{picture('256x144', frames=2)} {coding}")
+    assert succeed(source, tmp_path / name, "--strength", 0) == set()
+    output = Media(tmp_path / name)
+    assert output.video["color_space"] == wanted
+    assert matrix == "rgb" or output.frames[0]["color_space"] == wanted
+
+
+def test_damage_that_the_probe_reads_past_has_its_own_time(library, tmp_path):
+    source = library.make("small.flv", f"{picture('96x64', frames=100)} -g 10")
+    (tmp_path / "a.flv").write_bytes(holed(source.read_bytes()))
+    code, detail = fail(tmp_path / "a.flv", tmp_path / "b.flv")
+    assert code == "input_corrupt" and 1 < float(detail.split("near ")[1].split()[0]) < 3
+    assert succeed(tmp_path / "a.flv", tmp_path / "b.flv", "--duration", 0.5) == set()
