@@ -6,7 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <syslog.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "base/utf8.h"
@@ -30,22 +29,6 @@ void dn_log_escape(char *out, size_t size, const char *text)
         text += length ? length : 1;
     }
     out[used] = '\0';
-}
-
-int64_t dn_time_now_ms(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
-
-char *dn_time_format(char out[DN_TIME_SIZE], int64_t time_ms)
-{
-    const time_t seconds = time_ms / 1000;
-    struct tm utc;
-    const size_t used = strftime(out, DN_TIME_SIZE, "%FT%T", gmtime_r(&seconds, &utc));
-    snprintf(out + used, DN_TIME_SIZE - used, ".%03dZ", (int)(time_ms % 1000));
-    return out;
 }
 
 void dn_log(enum dn_log_level level, const char *job_id, const char *format, ...)

@@ -3,16 +3,13 @@
 #define DN_BASE_LOG_H
 
 #include <stddef.h>
-#include <stdint.h>
+
+#include "base/clock.h"
 
 enum dn_log_level {
     DN_LOG_ERROR,
     DN_LOG_WARNING,
     DN_LOG_INFO
-};
-
-enum {
-    DN_TIME_SIZE = sizeof "2000-01-01T00:00:00.000Z"
 };
 
 /* job_id may be NULL. The message may quote what a user typed: it stays one line. */
@@ -21,11 +18,5 @@ void dn_log(enum dn_log_level level, const char *job_id, const char *format, ...
 
 /* Copies text as valid UTF-8 on one line, with \xNN for other bytes; cuts what does not fit. */
 void dn_log_escape(char *out, size_t size, const char *text);
-
-/* Milliseconds since 1970 by this machine's clock. */
-int64_t dn_time_now_ms(void);
-
-/* Writes RFC 3339 in UTC, and returns out. */
-char *dn_time_format(char out[DN_TIME_SIZE], int64_t time_ms);
 
 #endif

@@ -1,5 +1,4 @@
-/* denoised serve: joins the daemon, the HTTP server and webhooks on one loop, under systemd or not.
- */
+/* denoised serve: the daemon, the HTTP server and webhooks on one loop, under systemd or not. */
 #include <signal.h>
 #include <systemd/sd-daemon.h>
 

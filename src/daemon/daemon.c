@@ -183,8 +183,9 @@ static enum dn_status start(struct dn_daemon *daemon, struct dn_error *err)
                                             .lock_fd = daemon->state.workers_lock_fd,
                                             .reaped = on_child_reaped,
                                             .context = daemon};
-    if (dn_stations_open(daemon, dn_survey(daemon), err))
+    if (dn_survey(daemon, err))
         return err->status;
+    dn_stations_start(daemon);
     dn_scheduler_open(daemon);
     report(daemon, DN_NODE_ACTIVE);
     uv_timer_start(&daemon->timer, tick, 0, 1000 / DN_TICKS_PER_SECOND);

@@ -136,8 +136,11 @@ void dn_scheduler_tick(struct dn_daemon *daemon);
 void dn_scheduler_run(struct dn_daemon *daemon);
 bool dn_scheduler_idle(const struct dn_daemon *daemon);
 
-/* station.c: gpus is what dn_survey returned. */
-enum dn_status dn_stations_open(struct dn_daemon *daemon, int gpus, struct dn_error *err);
+/* survey.c: fills in the encoders and the stations. It runs the loop until a child has answered. */
+enum dn_status dn_survey(struct dn_daemon *daemon, struct dn_error *err);
+
+/* station.c */
+void dn_stations_start(struct dn_daemon *daemon);
 void dn_station_tick(struct dn_station *station);
 void dn_station_close(struct dn_station *station, bool kill);
 bool dn_station_ready(const struct dn_station *station);
@@ -173,9 +176,6 @@ void dn_attempt_recover(struct dn_attempt *attempt);
 void dn_attempt_advance(struct dn_attempt *attempt);
 
 /* plan.c */
-/* Blocks, running the loop, until a child has said which encoders and how many GPUs there are.
- * Returns the GPUs, or -1 if it failed. */
-int dn_survey(struct dn_daemon *daemon);
 void dn_plans_tick(struct dn_daemon *daemon);
 void dn_plans_stop(struct dn_daemon *daemon);
 

@@ -1,5 +1,4 @@
-/* Questions that need FFmpeg or CUDA. Each gets a short-lived child, whose crash harms no job. */
-#include <stdio.h>
+/* Dry runs. Each gets a short-lived child, whose crash harms no job. */
 #include <stdlib.h>
 
 #include "daemon/node.h"
@@ -8,8 +7,7 @@
 enum {
     PLANS_AT_ONCE = 4,
     PLANS_MAX = 256,
-    PLAN_LIMIT_SECONDS = 20,
-    SURVEY_LIMIT_MS = 60000
+    PLAN_LIMIT_SECONDS = 20
 };
 
 struct dn_plan {
@@ -136,62 +134,4 @@ void dn_plans_stop(struct dn_daemon *daemon)
         dn_fail(&plan->reply.error, DN_SHUTTING_DOWN, "the daemon is shutting down");
         answer(plan);
     }
-}
-
-struct survey {
-    struct dn_child *child;
-    json_t *hello;
-    bool over;
-};
-
-static bool receive_survey(void *context, const struct dn_message *message)
-{
-    struct survey *survey = context;
-    if (survey->over || !json_is_array(json_object_get(message->json, "encoders")))
-        return false;
-    survey->hello = json_incref(message->json);
-    survey->over = true;
-    return true;
-}
-
-static void on_survey_ended(void *context, const char *how)
-{
-    struct survey *survey = context;
-    if (!survey->over)
-        dn_log(DN_LOG_ERROR, NULL, "the process that looked for devices %s", how);
-    survey->child = NULL;
-    survey->over = true;
-}
-
-static void on_survey_late(uv_timer_t *timer)
-{
-    dn_log(DN_LOG_ERROR, NULL, "the process that looks for devices does not answer");
-    ((struct survey *)timer->data)->over = true;
-    uv_stop(timer->loop);
-}
-
-int dn_survey(struct dn_daemon *daemon)
-{
-    struct survey survey = {0};
-    struct dn_worker_options options = {.survey = true};
-    snprintf(options.device, sizeof options.device, "%s",
-             strcmp(daemon->settings->device, "auto") ? "none" : "auto");
-    struct dn_error error;
-    if (dn_child_start(&survey.child, &daemon->children, &options,
-                       (struct dn_child_owner){receive_survey, on_survey_ended, &survey}, &error))
-        dn_log(DN_LOG_ERROR, NULL, "%s", error.message);
-    daemon->timer.data = &survey;
-    uv_update_time(daemon->loop);
-    uv_timer_start(&daemon->timer, on_survey_late, SURVEY_LIMIT_MS, 0);
-    while (survey.child && !survey.over)
-        uv_run(daemon->loop, UV_RUN_ONCE);
-    uv_timer_stop(&daemon->timer);
-    daemon->timer.data = daemon;
-    if (survey.child)
-        dn_child_release(survey.child, !survey.hello);
-    daemon->encoders =
-        survey.hello ? json_incref(json_object_get(survey.hello, "encoders")) : json_array();
-    const int gpus = survey.hello ? (int)dn_member_int(survey.hello, "gpus") : -1;
-    json_decref(survey.hello);
-    return gpus;
 }

@@ -137,8 +137,7 @@ static bool receive(void *context, const struct dn_message *message)
     const json_t *problem = json_object_get(message->json, "error");
     if (problem)
         dn_problem_from_json(problem, &error);
-    /* After a fatal CUDA error the whole process is spoilt, and any of its jobs may be the cause.
-     */
+    /* After a fatal CUDA error the process is spoilt, and any of its jobs may be the cause. */
     if (problem && (!strcmp(message->type, "sick") || error.status == DN_GPU_FAILURE)) {
         lose_worker(worker, &error);
         return true;
@@ -234,70 +233,8 @@ void dn_station_close(struct dn_station *station, bool kill)
     }
 }
 
-static enum dn_status add_station(struct dn_daemon *daemon, const char *name, struct dn_error *err)
+void dn_stations_start(struct dn_daemon *daemon)
 {
-    if (!strcmp(name, "cuda"))
-        name = "cuda:0";
-    const char *number = strncmp(name, "cuda:", 5) ? "" : name + 5;
-    const size_t digits = strspn(number, "0123456789");
-    if (strcmp(name, "cpu") != 0 && (!digits || digits > 2 || number[digits]))
-        return dn_fail(err, DN_INVALID_FIELD,
-                       "device names \"%.100s\"; use auto, none, or a list of cpu and cuda:N",
-                       name);
-    for (int i = 0; i < daemon->station_count; i++) {
-        if (!strcmp(daemon->stations[i].name, name))
-            return dn_fail(err, DN_INVALID_FIELD, "device names %s twice", name);
-    }
-    if (daemon->station_count == DN_MAX_DEVICES)
-        return dn_fail(err, DN_INVALID_FIELD, "device names more than %d", DN_MAX_DEVICES);
-    struct dn_station *station = &daemon->stations[daemon->station_count++];
-    station->daemon = daemon;
-    snprintf(station->name, sizeof station->name, "%s", name);
-    return DN_OK;
-}
-
-static enum dn_status add_found(struct dn_daemon *daemon, int found, struct dn_error *err)
-{
-    int gpus = dn_state_most_gpus(&daemon->state, found);
-    if (found < 0 && !gpus)
-        gpus = DN_HAVE_CUDA; /* a survey that fails has most likely met a GPU that is unwell */
-    if (found >= 0 && gpus > found)
-        dn_log(DN_LOG_ERROR, NULL,
-               "CUDA finds %d of the %d GPUs that this machine had; if that is meant, name the "
-               "devices to use, or remove %s/gpus",
-               found, gpus, daemon->state.path);
-    if (!gpus)
-        dn_log(DN_LOG_WARNING, NULL, "%s, so jobs run on the CPU",
-               DN_HAVE_CUDA ? "CUDA finds no GPU" : "this build has no CUDA");
-    for (int i = 0; i < gpus; i++) {
-        char name[16];
-        snprintf(name, sizeof name, "cuda:%d", i);
-        if (add_station(daemon, name, err))
-            return err->status;
-    }
-    return gpus ? DN_OK : add_station(daemon, "cpu", err);
-}
-
-static enum dn_status add_named(struct dn_daemon *daemon, struct dn_error *err)
-{
-    char names[sizeof daemon->settings->device], *rest;
-    memcpy(names, daemon->settings->device, sizeof names);
-    for (const char *name = strtok_r(names, ", ", &rest); name;
-         name = strtok_r(NULL, ", ", &rest)) {
-        if (add_station(daemon, name, err))
-            return err->status;
-    }
-    return daemon->station_count ? DN_OK : add_station(daemon, daemon->settings->device, err);
-}
-
-enum dn_status dn_stations_open(struct dn_daemon *daemon, int gpus, struct dn_error *err)
-{
-    const char *choice = daemon->settings->device;
-    if (!strcmp(choice, "none"))
-        return DN_OK;
-    if (strcmp(choice, "auto") ? add_named(daemon, err) : add_found(daemon, gpus, err))
-        return err->status;
     for (int i = 0; i < daemon->station_count; i++)
         start_current(&daemon->stations[i]);
-    return DN_OK;
 }

@@ -98,8 +98,7 @@ enum dn_status dn_access_check(const struct dn_access *access, const struct dn_h
                                bool local, bool open, struct dn_error *err)
 {
     const bool has_token = has_right_token(access, headers->authorization);
-    /* A node that serves its network has names that it does not know; the token vouches for them.
-     */
+    /* A node that serves its network has names unknown to it; the token vouches for them. */
     const bool check_name = access->loopback_only || (local && !has_token);
     if (check_name && headers->host && !is_our_name(access, headers->host))
         return dn_fail(err, DN_ORIGIN_NOT_ALLOWED,

@@ -94,8 +94,7 @@ enum dn_status dn_problem_from_json(const json_t *problem, struct dn_error *err)
         if (!strcmp(dn_status_info(status)->code, dn_member_text(problem, "code")))
             found = status;
     dn_fail(err, found, "%s", dn_member_text(problem, "detail"));
-    snprintf(err->pointer, sizeof err->pointer, "%s", dn_member_text(problem, "pointer"));
-    return found;
+    return dn_blame(err, dn_member_text(problem, "pointer"));
 }
 
 enum dn_status dn_error_point(struct dn_error *err, const char *parent, const char *name)
@@ -108,8 +107,7 @@ enum dn_status dn_error_point(struct dn_error *err, const char *parent, const ch
         pointer[used++] = *name == '~' ? '0' : *name == '/' ? '1' : *name;
     }
     pointer[used] = '\0';
-    memcpy(err->pointer, pointer, used + 1);
-    return err->status;
+    return dn_blame(err, pointer);
 }
 
 static const char *kind_of(const json_t *value)

@@ -18,7 +18,7 @@ json_t *dn_schema_ref(const char *name)
     return json_pack("{s:s+}", "$ref", "#/components/schemas/", name);
 }
 
-json_t *dn_json_names(const char *const *names)
+static json_t *names_of(const char *const *names)
 {
     json_t *array = json_array();
     for (; *names; names++)
@@ -41,7 +41,7 @@ static json_t *value_schema(const struct dn_param *param)
 {
     json_t *schema = json_pack("{s:s}", "type", type_names[param->type]);
     if (param->type == DN_PARAM_CHOICE) {
-        json_object_set_new(schema, "enum", dn_json_names(param->choices));
+        json_object_set_new(schema, "enum", names_of(param->choices));
     } else if (param->type == DN_PARAM_TEXT) {
         if (param->required || param->min > 0)
             json_object_set_new(schema, "minLength", json_integer(1));

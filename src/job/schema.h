@@ -19,7 +19,4 @@ json_t *dn_job_parameters(void);
 
 json_t *dn_schema_ref(const char *name);
 
-/* An array of the strings before the first NULL. */
-json_t *dn_json_names(const char *const *names);
-
 #endif

@@ -8,6 +8,10 @@
 #include <libavcodec/avcodec.h>
 #include <libavformat/avformat.h>
 
+#if LIBAVCODEC_VERSION_INT < AV_VERSION_INT(59, 37, 100)
+#error "denoised needs FFmpeg 5.1 or later, as in Debian 12 and Ubuntu 24.04"
+#endif
+
 #define DN_FFMPEG_6_1 (LIBAVCODEC_VERSION_INT >= AV_VERSION_INT(60, 31, 100))
 #define DN_FFMPEG_7_0 (LIBAVCODEC_VERSION_MAJOR >= 61)
 #define DN_FFMPEG_7_1 (LIBAVCODEC_VERSION_INT >= AV_VERSION_INT(61, 19, 100))

@@ -76,8 +76,7 @@ static bool transport_is_whole(const struct dn_input *input)
 
 bool dn_input_has_late_hole(const struct dn_input *input)
 {
-    /* Every packet starts with a sync byte, so a longer run of zeros is a hole, or padding if last.
-     */
+    /* Each packet has a sync byte, so a longer run of zeros is a hole, or padding if last. */
     static const uint8_t zeros[2 * 204];
     uint8_t tail[1 << 18];
     const off_t start = FFMAX(input->opened.st_size - (off_t)sizeof tail, 0);

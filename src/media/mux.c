@@ -160,7 +160,8 @@ static int add_picture(struct build *build, AVStream **added)
     return add_hdr(build, stream);
 }
 
-bool dn_mux_attaches(const struct dn_container *container, const AVStream *stream)
+/* Whether the stream is a cover that this container keeps as an attached file. */
+static bool attaches(const struct dn_container *container, const AVStream *stream)
 {
     return container->traits & DN_MATROSKA && stream->disposition & AV_DISPOSITION_ATTACHED_PIC;
 }
@@ -186,7 +187,7 @@ static int attach(AVStream *to, const AVStream *from)
 static int add_copy(struct build *build, const AVStream *from)
 {
     AVStream *to = avformat_new_stream(build->muxer, NULL);
-    if (to && dn_mux_attaches(build->container, from))
+    if (to && attaches(build->container, from))
         return attach(to, from);
     if (!to || avcodec_parameters_copy(to->codecpar, from->codecpar) < 0)
         return AVERROR(ENOMEM);
@@ -325,7 +326,7 @@ int dn_mux_start(const struct dn_plan *plan, AVIOContext *io, int64_t skipped_us
         for (int i = 0; i < input->stream_count && code >= 0; i++) {
             const AVStream *stream = input->demuxer->streams[i];
             const bool is_file = stream->codecpar->codec_type == AVMEDIA_TYPE_ATTACHMENT ||
-                                 dn_mux_attaches(plan->container, stream);
+                                 attaches(plan->container, stream);
             if (rank != (is_file ? 2 : !(picture_first && stream == input->video)))
                 continue;
             const bool kept = plan->fates[i] == DN_DENOISED || plan->fates[i] == DN_COPIED;

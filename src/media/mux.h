@@ -14,7 +14,4 @@ int dn_mux_try(const struct dn_plan *plan, const struct dn_container *container,
 int dn_mux_start(const struct dn_plan *plan, AVIOContext *io, int64_t skipped_us,
                  AVFormatContext **muxer, int *places);
 
-/* Whether the stream is a cover that this container keeps as an attached file. */
-bool dn_mux_attaches(const struct dn_container *container, const AVStream *stream);
-
 #endif

@@ -34,7 +34,6 @@ static bool tells_of_damage(const char *line)
         "slice end mismatch",
         "EBML number",
         "exceeds containing",
-
         "invalid plane data",
         "AC EOB",
         "sync lost",

@@ -2,9 +2,9 @@
 #ifndef DN_STORE_CALL_H
 #define DN_STORE_CALL_H
 
+#include "base/text.h"
 #include "store/db.h"
 #include "store/store.h"
-#include "store/text.h"
 
 /* States and kinds as SQL literals: an engine uses a partial index only for a literal. */
 #define QUEUED "0"

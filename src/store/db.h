@@ -75,6 +75,11 @@ struct dn_driver {
     const char *(*blob)(struct dn_db *db, int column, size_t *size);
 };
 
+/* All but connect, for a file whose functions are named as the members are. */
+#define DN_DRIVER_FUNCTIONS                                                                        \
+    .disconnect = disconnect, .begin = begin, .script = script, .prepare = prepare,                \
+    .start = start, .next = next, .finish = finish, .number = number, .text = text, .blob = blob
+
 extern const struct dn_driver dn_driver_sqlite, dn_driver_postgres;
 
 /* The driver for a PostgreSQL URL or for a file's path. */
@@ -91,8 +96,7 @@ void dn_db_script(struct dn_db *db, const char *sql);
 /* Returns the number of rows changed. */
 int64_t dn_db_change(struct dn_db *db, const char *sql, const struct dn_value *args);
 
-/* Each moves to a row and says whether there is one. A row lasts until the next call of any kind.
- */
+/* Each moves to a row and says whether there is one. A row lasts until any next call. */
 bool dn_db_first(struct dn_db *db, const char *sql, const struct dn_value *args);
 bool dn_db_next(struct dn_db *db);
 

@@ -28,8 +28,8 @@ static void report_node(struct dn_session *session, struct dn_call *request, con
         db,
         "INSERT INTO nodes (home, name, version, devices, presence, started_at, seen_at, lost_at)"
         " VALUES ($1, $2, $3, $4, $5, $6, $6, $6 + $7) ON CONFLICT (home) DO UPDATE"
-        " SET name = $2, version = $3, devices = $4, presence = $5, seen_at = $6, lost_at = $6 + "
-        "$7,"
+        " SET name = $2, version = $3, devices = $4, presence = $5, seen_at = $6,"
+        " lost_at = $6 + $7,"
         " started_at = CASE WHEN $8 = 1 THEN $6 ELSE nodes.started_at END RETURNING started_at",
         DN_ARGS(DN_TEXT(node->home), DN_TEXT(node->name), DN_TEXT(DN_VERSION),
                 DN_TEXT(node->devices), DN_INT(node->presence), DN_INT(db->now_ms),

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/vfs.h>
 
-#include "base/log.h"
+#include "base/clock.h"
 #include "store/db.h"
 
 struct connection {
@@ -141,14 +141,5 @@ const struct dn_driver dn_driver_sqlite = {
     .words = (const char *const[]){"$", "?", "{lock}", "", "{skip}", "", "{blob}", "BLOB", "{key}",
                                    "TEXT", NULL},
     .connect = connect_file,
-    .disconnect = disconnect,
-    .begin = begin,
-    .script = script,
-    .prepare = prepare,
-    .start = start,
-    .next = next,
-    .finish = finish,
-    .number = number,
-    .text = text,
-    .blob = blob,
+    DN_DRIVER_FUNCTIONS,
 };

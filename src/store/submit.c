@@ -78,10 +78,10 @@ static bool replay(struct dn_db *db, struct dn_call *request, const struct dn_su
     return true;
 }
 
-static bool insert(struct dn_session *session, struct dn_call *request, const struct new_job *new)
+static bool insert(struct dn_session *session, struct dn_call *request, const struct new_job *entry)
 {
     struct dn_db *db = &session->db;
-    const struct dn_submission *s = &new->submission;
+    const struct dn_submission *s = &entry->submission;
     make_id(session, request->reply.id);
     if (!dn_db_change(
             db,
@@ -89,8 +89,8 @@ static bool insert(struct dn_session *session, struct dn_call *request, const st
             " output_key, external_id, idempotency_key, retry_of, request)"
             " VALUES ($1, $2, $3, $3, $4, $4, $5, $6, $7, $8, $9) ON CONFLICT DO NOTHING",
             DN_ARGS(DN_TEXT(request->reply.id), DN_INT(s->kind), DN_INT(s->priority),
-                    DN_INT(db->now_ms), DN_BLOB(s->output_key, new->output_key_size),
-                    DN_TEXT(s->external_id), DN_TEXT(s->idempotency_key), DN_TEXT(new->retry_of),
+                    DN_INT(db->now_ms), DN_BLOB(s->output_key, entry->output_key_size),
+                    DN_TEXT(s->external_id), DN_TEXT(s->idempotency_key), DN_TEXT(entry->retry_of),
                     DN_TEXT(s->request))))
         return false;
     session->unfinished++;
@@ -100,32 +100,33 @@ static bool insert(struct dn_session *session, struct dn_call *request, const st
                                                   .priority = s->priority,
                                                   .created_at = db->now_ms,
                                                   .updated_at = db->now_ms,
-                                                  .retry_of = new->retry_of,
+                                                  .retry_of = entry->retry_of,
                                                   .request = s->request});
     return true;
 }
 
-static void refuse_output(struct dn_db *db, const struct new_job *new, struct dn_error *err)
+static void refuse_output(struct dn_db *db, const struct new_job *entry, struct dn_error *err)
 {
     const bool found =
         dn_db_first(db, "SELECT id FROM jobs WHERE output_key = $1 AND " UNFINISHED,
-                    DN_ARGS(DN_BLOB(new->submission.output_key, new->output_key_size)));
+                    DN_ARGS(DN_BLOB(entry->submission.output_key, entry->output_key_size)));
     dn_fail(err, DN_OUTPUT_IN_USE, "%s%s writes this output; wait for it or cancel it",
             found ? "job " : "another job", found ? dn_db_text(db, 0) : "");
-    strcpy(err->pointer, "/output"); // NOLINT(clang-analyzer-security.insecureAPI.strcpy)
+    dn_blame(err, "/output");
 }
 
 static void submit(struct dn_session *session, struct dn_call *request, const void *args)
 {
-    const struct new_job *new = args;
+    const struct new_job *entry = args;
     struct dn_error *err = &request->reply.error;
-    const bool room = !new->refusal.status &&has_room(session);
-    if ((room && insert(session, request, new)) || replay(&session->db, request, &new->submission))
+    const bool room = !entry->refusal.status && has_room(session);
+    if ((room && insert(session, request, entry)) ||
+        replay(&session->db, request, &entry->submission))
         return;
-    if (new->refusal.status)
-        *err = new->refusal;
+    if (entry->refusal.status)
+        *err = entry->refusal;
     else if (room)
-        refuse_output(&session->db, new, err);
+        refuse_output(&session->db, entry, err);
     else
         dn_fail(err, DN_QUEUE_FULL, "the queue holds its limit of %d unfinished jobs",
                 session->max_queued);
@@ -143,24 +144,24 @@ void dn_store_submit(struct dn_store *store, const struct dn_submission *submiss
          DN_STRING(struct new_job, submission.idempotency_key),
          DN_BYTES(struct new_job, submission.output_key, output_key_size)},
     };
-    struct new_job new = {.submission = *submission};
-    new.submission.refusal = NULL;
+    struct new_job entry = {.submission = *submission};
+    entry.submission.refusal = NULL;
     if (submission->refusal && submission->refusal->status)
-        new.refusal = *submission->refusal;
-    if (new.refusal.status || !submission->output_key)
-        new.submission.output_key = NULL;
+        entry.refusal = *submission->refusal;
+    if (entry.refusal.status || !submission->output_key)
+        entry.submission.output_key = NULL;
     else
-        new.output_key_size = strlen(submission->output_key);
+        entry.output_key_size = strlen(submission->output_key);
     if (submission->external_id && !*submission->external_id)
-        new.submission.external_id = NULL;
+        entry.submission.external_id = NULL;
 
     char digest[32];
-    if (new.output_key_size > OUTPUT_KEY_MAX) {
-        gnutls_hash_fast(GNUTLS_DIG_SHA256, submission->output_key, new.output_key_size, digest);
-        new.submission.output_key = digest;
-        new.output_key_size = sizeof digest;
+    if (entry.output_key_size > OUTPUT_KEY_MAX) {
+        gnutls_hash_fast(GNUTLS_DIG_SHA256, submission->output_key, entry.output_key_size, digest);
+        entry.submission.output_key = digest;
+        entry.output_key_size = sizeof digest;
     }
-    dn_store_post(store, &operation, &new, done, context);
+    dn_store_post(store, &operation, &entry, done, context);
 }
 
 static void submit_again(struct dn_session *session, struct dn_call *request, const char *id)
@@ -170,23 +171,23 @@ static void submit_again(struct dn_session *session, struct dn_call *request, co
             db, "SELECT kind, priority, request, external_id, output_key FROM jobs WHERE id = $1",
             DN_ARGS(DN_TEXT(id))))
         return;
-    struct new_job new = {.retry_of = id};
+    struct new_job entry = {.retry_of = id};
     struct dn_text text = {0}, external_id = {0}, key = {0};
-    const char *stored_key = dn_db_blob(db, 4, &new.output_key_size);
+    const char *stored_key = dn_db_blob(db, 4, &entry.output_key_size);
     dn_text_add(&text, dn_db_text(db, 2));
     if (dn_db_text(db, 3))
         dn_text_add(&external_id, dn_db_text(db, 3));
     if (stored_key)
-        dn_text_add_bytes(&key, stored_key, new.output_key_size);
-    new.submission = (struct dn_submission){.kind = (enum dn_job_kind)dn_db_int(db, 0),
-                                            .priority = (int)dn_db_int(db, 1),
-                                            .request = text.data,
-                                            .external_id = external_id.data,
-                                            .output_key = key.data};
+        dn_text_add_bytes(&key, stored_key, entry.output_key_size);
+    entry.submission = (struct dn_submission){.kind = (enum dn_job_kind)dn_db_int(db, 0),
+                                              .priority = (int)dn_db_int(db, 1),
+                                              .request = text.data,
+                                              .external_id = external_id.data,
+                                              .output_key = key.data};
     if (text.failed || external_id.failed || key.failed)
         request->body.failed = true;
     else
-        submit(session, request, &new);
+        submit(session, request, &entry);
     dn_text_clear(&text);
     dn_text_clear(&external_id);
     dn_text_clear(&key);

@@ -10,7 +10,6 @@
 #include <uv.h>
 
 #include "base/clock.h"
-#include "base/log.h"
 
 enum {
     LOOK_EVERY_MS = 100

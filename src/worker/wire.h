@@ -8,8 +8,8 @@
 #ifndef DN_WORKER_WIRE_H
 #define DN_WORKER_WIRE_H
 
+#include "base/text.h"
 #include "job/json.h"
-#include "store/text.h"
 
 enum {
     DN_WIRE_FD = 3,

@@ -1,6 +1,6 @@
 /* Text that grows. Replies are spliced from stored JSON, which is far quicker than parsing it. */
-#ifndef DN_STORE_TEXT_H
-#define DN_STORE_TEXT_H
+#ifndef DN_BASE_TEXT_H
+#define DN_BASE_TEXT_H
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -1,10 +1,10 @@
 /* Text that grows, and JSON values added to it. */
-#include "store/text.h"
+#include "base/text.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "base/log.h"
+#include "base/clock.h"
 
 void dn_text_clear(struct dn_text *text)
 {
