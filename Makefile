@@ -3,13 +3,17 @@
 # make test     install what is missing, then run every test
 # make lint     formatting and static checks; make format rewrites the sources
 # make install  honours PREFIX and DESTDIR; make deb builds a package in build/
-# make openapi  rewrite api-docs/openapi.json after a change to a table
+# V=1 shows the compilers' command lines. api-docs/development.md has the other targets.
 
 VERSION := 0.1.0
 BUILD ?= build
 PREFIX ?= /usr/local
 PYTHON ?= /usr/bin/python3
-NVCC ?= $(shell PATH="$$PATH:/usr/local/cuda/bin" command -v nvcc)
+# The first of CUDA 13 or later. The last build's is a candidate because sudo changes PATH.
+ifeq ($(origin NVCC),undefined)
+NVCC := $(shell for nvcc in $$(command -v nvcc) /usr/local/cuda/bin/nvcc $(file <$(BUILD)/nvcc); do \
+    $$nvcc --version 2>/dev/null | grep -Eq 'release (1[3-9]|[2-9][0-9])' && echo $$nvcc && break; done)
+endif
 # Machine code for one generation also runs on its later minor versions, such as 86 and 89.
 CUDA_ARCHS ?= 75 80 90 100 120
 # A list for -fsanitize=, such as address,undefined or thread.
@@ -23,8 +27,11 @@ BUILD_PACKAGES := build-essential pkg-config libavformat-dev libavcodec-dev liba
     libswscale-dev libmicrohttpd-dev libjansson-dev libuv1-dev libsqlite3-dev libpq-dev \
     libcurl4-openssl-dev libinih-dev libsystemd-dev libgnutls28-dev
 DEMO_PACKAGES := $(BUILD_PACKAGES) ffmpeg curl jq
-TEST_PACKAGES := $(DEMO_PACKAGES) openssl python3-jsonschema check postgresql procps python3-pytest python3-numpy \
-    chromium chromium-driver python3-selenium python3-pil
+# Ubuntu has Chromium only as a snap, so the web page's tests are skipped there.
+BROWSER_PACKAGES := $(if $(shell grep -is '^ID.*ubuntu' /etc/os-release),,chromium chromium-driver \
+    python3-selenium)
+TEST_PACKAGES := $(DEMO_PACKAGES) $(BROWSER_PACKAGES) check openssl postgresql procps \
+    python3-jsonschema python3-numpy python3-pil python3-pytest
 LINT_PACKAGES := $(TEST_PACKAGES) clang-format clang-tidy shellcheck python3-venv
 
 LIBRARIES := libavformat libavcodec libavutil libswscale libmicrohttpd jansson libuv sqlite3 \
@@ -39,18 +46,19 @@ DN_LDLIBS := -Wl,--as-needed,--gc-sections $(shell pkg-config --silence-errors -
 ifneq ($(SANITIZE),)
 DN_CFLAGS += -fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer
 endif
-COMPILE = $(CC) $(DN_CPPFLAGS) $(CPPFLAGS) $(DN_CFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
-LINK = $(CC) $(DN_CFLAGS) $(CFLAGS) $(LDFLAGS) $^ $(DN_LDLIBS) -o $@
+BRIEFLY = $(if $(V),,@echo "  $@";)
+COMPILE = $(BRIEFLY) $(CC) $(DN_CPPFLAGS) $(CPPFLAGS) $(DN_CFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+LINK = $(BRIEFLY) $(CC) $(DN_CFLAGS) $(CFLAGS) $(LDFLAGS) $^ $(DN_LDLIBS) -o $@
 
-.PHONY: rules quality fuzz test-contract deb openapi test-ffmpeg bench
-.PHONY: all program demo test run-tests test-sanitized lint run-lint format install clean
+.PHONY: all program install deb demo openapi rules quality bench bench-queue clean FORCE
+.PHONY: test run-tests test-sanitized test-ffmpeg test-contract fuzz lint run-lint format
 .DELETE_ON_ERROR:
 
 all:
 	@$(MAKE) $(PARALLEL) program
 
 program: $(BUILD)/denoised
-	$(if $(NVCC),,@echo "Built without nvcc: $< runs on the CPU only.")
+	$(if $(NVCC),,@echo "Built without CUDA 13's nvcc: $< runs on the CPU only.")
 
 # The program
 
@@ -86,8 +94,14 @@ $(BUILD)/cuda/nlmeans.o $(BUILD)/cuda/fastnlm.o: SOURCE_ARCH := 80
 
 $(BUILD)/%.o: %.cu
 	@mkdir -p $(@D)
-	$(NVCC_LAUNCHER) $(NVCC) $(NVCC_FLAGS) -MMD -MP -MF $(@:.o=.d) -c $< -o $@
+	$(BRIEFLY) $(NVCC_LAUNCHER) $(NVCC) $(NVCC_FLAGS) -MMD -MP -MF $(@:.o=.d) -c $< -o $@
 endif
+
+# Installing or removing CUDA rebuilds the sources that ask whether it is there.
+$(patsubst %.c,$(BUILD)/%.o,$(shell grep -l DN_HAVE_CUDA src/*/*.c)): $(BUILD)/nvcc
+$(BUILD)/nvcc: FORCE
+	@mkdir -p $(@D)
+	@echo '$(NVCC)' | cmp -s - $@ || echo '$(NVCC)' >$@
 
 # Files that DN_EMBED builds into the program.
 EMBEDDED := $(filter-out %.c %.h,$(wildcard src/http/*.* src/http/*/*))
@@ -110,7 +124,8 @@ install: all
 	$(call relocate,systemd/denoised.socket,644,lib/systemd/system/denoised.socket)
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/denoised" README.md
 	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/denoised/etc" etc/denoised.conf
-	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/denoised/api-docs" $(wildcard api-docs/*.*)
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/denoised/api-docs" api-docs/*.*
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/doc/denoised/api-docs/images" api-docs/images/*
 	$(if $(DESTDIR),,@echo "For a service: sudo $(PREFIX)/lib/denoised/setup && sudo systemctl enable --now denoised")
 
 deb:
@@ -161,7 +176,6 @@ $(BUILD)/tests/main.o: tests/unit tests/kernel
 $(BUILD)/check: $(TEST_SOURCES:%.c=$(BUILD)/%.o) $(OBJECTS)
 	$(LINK) $(shell pkg-config --libs check)
 
-.PHONY: bench-queue
 bench-queue:
 	@.ci/install-packages $(DEMO_PACKAGES) postgresql wrk
 	@$(MAKE) $(PARALLEL) program $(BUILD)/store-bench
@@ -243,7 +257,7 @@ fuzz-%: $(BUILD)/%_fuzz
 
 C_FILES := $(shell find src tests -name '*.c')
 FORMATTED := $(shell find src cuda tests -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh')
-scripts_for = $(shell grep -rIlE '^#!.*$(1)' $(wildcard .ci etc systemd tests) --exclude-dir=__pycache__)
+SHELL_SCRIPTS = $(shell grep -rIlE '^#!.*sh$$' .ci etc tests --exclude-dir=__pycache__)
 
 lint:
 	@.ci/install-packages $(LINT_PACKAGES)
@@ -251,10 +265,10 @@ lint:
 
 run-lint: .venv/ready $(C_FILES:%.c=$(BUILD)/tidy/%.ok)
 	clang-format --dry-run -Werror $(FORMATTED)
-	shellcheck $(call scripts_for,sh$$)
-	.venv/bin/ruff check tests
-	.venv/bin/ruff format --check tests
-	$(if $(wildcard tests/bench/*.py),.venv/bin/mypy --strict tests/bench)
+	shellcheck $(SHELL_SCRIPTS)
+	.venv/bin/ruff check .ci tests
+	.venv/bin/ruff format --check .ci tests
+	.venv/bin/mypy --strict .ci/*.py tests/bench
 
 $(BUILD)/tidy/%.ok: TIDY_FLAGS = -std=c11 $(DN_CPPFLAGS) $(TEST_CPPFLAGS) $(SUITE_FLAGS) -DDN_ISA=base
 $(BUILD)/tidy/%.ok: %.c .clang-tidy
@@ -271,7 +285,7 @@ $(BUILD)/tidy/%.ok: %.c .clang-tidy
 
 format: .venv/ready
 	clang-format -i $(FORMATTED)
-	.venv/bin/ruff format tests
+	.venv/bin/ruff format .ci tests
 
 clean:
 	rm -rf $(BUILD)

@@ -6,7 +6,7 @@ import sys
 from rattler import VirtualPackage, install, solve
 
 
-async def fetch(version, folder):
+async def fetch(version: str, folder: str) -> None:
     spec = f"ffmpeg {'*' if version == 'newest' else version + '.*'} gpl*"
     records = await solve(["conda-forge"], [spec], virtual_packages=VirtualPackage.detect())
     await install(records, folder, show_progress=False)

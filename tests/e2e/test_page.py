@@ -8,6 +8,10 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+
+# ruff: noqa: E402
+pytest.importorskip("selenium")
+
 from browser import Page, chromium
 from faults import Folder, with_faults
 from harness import make_clip, wait_for
