@@ -28,7 +28,7 @@ static const struct dn_param params[] = {
     DN_PARAM(struct options, streams, .max = DN_TIMING_MAX_STREAMS,
              .help = "Jobs at once in the second timing; 0 is 4 on a GPU and 1 on the CPU"),
     DN_PARAM(struct options, seconds, .def = 0.5, .max = 600, .help = "How long to time each row"),
-    DN_PARAM(struct options, json, .help = "Print JSON"),
+    DN_PARAM(struct options, json, .help = "Prints JSON"),
     {0},
 };
 
@@ -139,7 +139,7 @@ static enum dn_status run(const struct dn_args *args, struct dn_error *err)
     if (!options->json)
         printf("%s %s on %s (%s); ms a frame\n%-18s %12s %4d at once %9s %10s\n", options->size,
                options->pixel_format, timing.device.name, timing.device.description, "filter",
-               "one job", timing.streams, "fps", "MB a job");
+               "one job", timing.streams, "fps", "MiB a job");
     json_t *rows = json_array();
     const enum dn_status status = has_job_settings(args)
                                       ? add_row(options, &timing, rows, err)

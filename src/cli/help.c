@@ -17,8 +17,9 @@ static void print_values(const struct dn_param *param)
     } else if (param->type == DN_PARAM_BOOL) {
         printf("%s", param->def != 0 ? "  (default on; a no- before the name turns it off)" : "");
     } else {
-        printf(" N  (%s%s%.15g to %.15g; default ", param->odd ? "odd, " : "",
-               param->above_min ? "above " : "", param->min, param->max);
+        printf(" N  (%s%s%.15g%s to %.15g; default ", param->odd ? "odd, " : "",
+               param->above_min ? "above " : "", param->min, param->above_min ? ", up" : "",
+               param->max);
         if (param->automatic)
             printf("auto)");
         else

@@ -8,17 +8,8 @@
 
 // clang-format off
 #define COMMANDS(X) \
-    X(serve) \
-    X(run) \
-    X(worker) \
-    X(preview) \
-    X(devices) \
-    X(bench) \
-    X(submit) \
-    X(status) \
-    X(cancel) \
-    X(openapi) \
-    /* end */
+    X(serve) X(run) X(worker) X(preview) X(devices) X(bench) \
+    X(submit) X(status) X(cancel) X(openapi)
 // clang-format on
 
 #define DECLARE(name) extern const struct dn_command dn_command_##name;
@@ -68,10 +59,11 @@ static int run_command(const struct dn_command *command, char *const *words)
 
 int main(int argc, char **argv)
 {
-    const char *name = argc > 1 ? argv[1] : "";
+    const bool help = argc == 3 && !strcmp(argv[1], "help");
+    const char *name = argc > 1 ? argv[1 + help] : "";
     for (const struct dn_command *const *command = commands; *command; command++)
         if (!strcmp((*command)->name, name))
-            return run_command(*command, argv + 2);
+            return run_command(*command, help ? (char *[]){"--help", NULL} : argv + 2);
     if (!strcmp(name, "--version")) {
         puts("denoised " DN_VERSION);
         return EXIT_SUCCESS;

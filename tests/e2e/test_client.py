@@ -35,6 +35,7 @@ def test_a_wrong_command_line_is_refused_by_name():
         done = denoised(*words.split(), check=False)
         assert done.returncode == 2 and cause in done.stderr, words
     assert "--search-radius N" in denoised("submit", "--help").stdout
+    assert denoised("help", "submit").stdout == denoised("submit", "--help").stdout
 
 
 def test_submit_waits_with_a_bar_through_a_restart(serve, media):
