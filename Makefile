@@ -30,8 +30,8 @@ DEMO_PACKAGES := $(BUILD_PACKAGES) ffmpeg curl jq
 # Ubuntu has Chromium only as a snap, so the web page's tests are skipped there.
 BROWSER_PACKAGES := $(if $(shell grep -is '^ID.*ubuntu' /etc/os-release),,chromium chromium-driver \
     python3-selenium)
-TEST_PACKAGES := $(DEMO_PACKAGES) $(BROWSER_PACKAGES) check openssl postgresql procps \
-    python3-jsonschema python3-numpy python3-pil python3-pytest
+TEST_PACKAGES := $(DEMO_PACKAGES) $(BROWSER_PACKAGES) ca-certificates check openssl postgresql \
+    procps python3-jsonschema python3-numpy python3-pil python3-pytest
 LINT_PACKAGES := $(TEST_PACKAGES) clang-format clang-tidy shellcheck python3-venv
 
 LIBRARIES := libavformat libavcodec libavutil libswscale libmicrohttpd jansson libuv sqlite3 \

@@ -442,8 +442,8 @@ def test_a_cmyk_jpeg_keeps_its_colours_and_not_its_profile(library, tmp_path, tr
 )
 def test_dnxhr_keeps_its_containers_matrix(library, tmp_path, container, flavour, matrix, wanted):
     name = f"{matrix}.{container}"
-    tags = f"-colorspace {matrix} -color_primaries bt2020 -color_trc smpte2084"
-    coding = f"-c:v dnxhd -profile:v dnxhr_{flavour} {tags}"
+    tags = "-vf setparams=color_primaries=bt2020:color_trc=smpte2084"
+    coding = f"-c:v dnxhd -profile:v dnxhr_{flavour} -colorspace {matrix} {tags}"
     source = library.make(name, f"{picture('256x144', frames=2)} {coding}")
     assert succeed(source, tmp_path / name, "--strength", 0) == set()
     output = Media(tmp_path / name)

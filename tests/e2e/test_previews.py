@@ -108,8 +108,8 @@ def test_hdr_keeps_its_midtones_and_its_highlights_apart(tmp_path, transfer, cur
     midtones = np.array([(0.2, 0.2, 0.2), (0.5, 0.5, 0.5), (0.7, 0.4, 0.3), (0.3, 0.4, 0.7)])
     highlights = [[nits] * 3 for nits in (203, 400, 1000)]
     nits = np.vstack([203 * midtones**2.4 @ np.transpose(to_bt2020), highlights])
-    tags = ["-color_trc", transfer, "-color_primaries", "bt2020"]
-    options = to_yuv("bt2020", "tv", "yuv444p10le") + tags
+    options = to_yuv("bt2020", "tv", "yuv444p10le")
+    options[1] += f",setparams=color_trc={transfer}:color_primaries=bt2020"
     preview = Preview(write_rgb(tmp_path / "in.mkv", patches(curve(nits)), *options), *QUICK)
     shown = preview["before"][8, 8::16]
     assert preview.result["tone_mapped"]
