@@ -1,6 +1,7 @@
 /* Exact repacking where the grid stays the same, and swscale where it does not. */
 #include "media/convert.h"
 
+#include <libavutil/avstring.h>
 #include <libavutil/opt.h>
 #include <libswscale/swscale.h>
 
@@ -19,7 +20,9 @@ struct dn_converter {
     enum AVColorSpace matrix;
     AVFrame *result;
     struct dn_pool *pool;
+    int threads;
     struct SwsContext *scaler;
+    char scaler_options[256]; /* what it was made with */
 };
 
 struct repacking {
@@ -35,6 +38,7 @@ enum dn_status dn_converter_open(struct dn_converter **out, const AVFrame *like,
         return dn_fail_memory(err);
     converter->layout = dn_layout_make(like->format, like->width, FFALIGN(like->height, 32), 64);
     converter->layout.height = like->height;
+    converter->threads = FFMIN(threads, 8);
     converter->range = like->color_range;
     converter->matrix = like->colorspace;
     converter->blocks = av_buffer_pool_init(converter->layout.bytes + 64, av_buffer_allocz);
@@ -150,37 +154,64 @@ static const int *coefficients(const AVFrame *frame)
     return sws_getCoefficients(unknown ? usual : (int)frame->colorspace);
 }
 
+/* Keeps the scaler while it suits the pictures. */
+static int open_scaler(struct dn_converter *converter, const AVFrame *from, const AVFrame *to)
+{
+    char options[sizeof converter->scaler_options];
+    snprintf(options, sizeof options,
+             "srcw=%d:srch=%d:src_format=%d:dstw=%d:dsth=%d:dst_format=%d:threads=%d:"
+             "sws_flags=bicubic+accurate_rnd+full_chroma_int+full_chroma_inp",
+             from->width, from->height, from->format, to->width, to->height, to->format,
+             converter->threads);
+    if (!strcmp(options, converter->scaler_options))
+        return 0;
+    sws_freeContext(converter->scaler);
+    converter->scaler = sws_alloc_context();
+    int code = converter->scaler ? av_set_options_string(converter->scaler, options, "=", ":")
+                                 : AVERROR(ENOMEM);
+    code = code < 0 ? code : sws_init_context(converter->scaler, NULL, NULL);
+    av_strlcpy(converter->scaler_options, code < 0 ? "" : options, sizeof options);
+    return code;
+}
+
+static int scale_picture(struct dn_converter *converter, const AVFrame *from, AVFrame *to,
+                         const int *matrix)
+{
+    const int code = open_scaler(converter, from, to);
+    if (code < 0)
+        return code;
+    sws_setColorspaceDetails(converter->scaler, matrix, is_full_range(from), matrix,
+                             is_full_range(to), 0, 1 << 16, 1 << 16);
+    return sws_scale_frame(converter->scaler, to, from);
+}
+
+/* Borrows the frame's buffers. */
+static AVFrame field_of(const AVFrame *frame, int field)
+{
+    AVFrame view = *frame;
+    view.height /= 2;
+    for (int p = 0; p < av_pix_fmt_count_planes(frame->format); p++) {
+        view.data[p] += (ptrdiff_t)field * frame->linesize[p];
+        view.linesize[p] *= 2;
+    }
+    return view;
+}
+
 /* Each field of an interlaced frame is scaled as a picture of its own. */
 static int scale(struct dn_converter *converter, const AVFrame *from, AVFrame *to)
 {
-    const int fields =
-        dn_frame_interlaced(from) && !(from->height % 4) && !(to->height % 4) ? 2 : 1;
-    converter->scaler = sws_getCachedContext(
-        converter->scaler, from->width, from->height / fields, from->format, to->width,
-        to->height / fields, to->format,
-        SWS_BICUBIC | SWS_ACCURATE_RND | SWS_FULL_CHR_H_INT | SWS_FULL_CHR_H_INP, NULL, NULL, NULL);
-    if (!converter->scaler)
-        return AVERROR(EINVAL);
     const bool rgb_out = dn_pixels_are_rgb(to->format), rgb_in = dn_pixels_are_rgb(from->format);
     const int *matrix = coefficients(rgb_in && !rgb_out ? to : from);
-    sws_setColorspaceDetails(converter->scaler, matrix, is_full_range(from), matrix,
-                             is_full_range(to), 0, 1 << 16, 1 << 16);
-    int result = 0;
-    for (int field = 0; field < fields && result >= 0; field++) {
-        const uint8_t *in[4];
-        uint8_t *out[4];
-        int in_stride[4], out_stride[4];
-        for (int p = 0; p < 4; p++) {
-            const bool palette = p == 1 && from->format == AV_PIX_FMT_PAL8;
-            in[p] = from->data[p] ? from->data[p] + !palette * field * from->linesize[p] : NULL;
-            out[p] = to->data[p] ? to->data[p] + field * to->linesize[p] : NULL;
-            in_stride[p] = from->linesize[p] * fields;
-            out_stride[p] = to->linesize[p] * fields;
-        }
-        result =
-            sws_scale(converter->scaler, in, in_stride, 0, from->height / fields, out, out_stride);
+    if (!dn_frame_interlaced(from) || from->height % 4 || to->height % 4)
+        return scale_picture(converter, from, to, matrix);
+    int code = 0;
+    for (int field = 0; field < 2 && code >= 0; field++) {
+        AVFrame in = field_of(from, field), out = field_of(to, field);
+        in.extended_data = in.data;
+        out.extended_data = out.data;
+        code = scale_picture(converter, &in, &out, matrix);
     }
-    return result;
+    return code;
 }
 
 enum dn_status dn_convert(struct dn_converter *converter, AVFrame *frame, struct dn_error *err)

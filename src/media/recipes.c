@@ -88,22 +88,17 @@ static void set_x264(const struct dn_target *target, AVCodecContext *context,
         context->gop_size = 1;
     /* Given all cores, x264 itself starts half as many threads again. */
     context->thread_count = FFMIN(target->threads * 3 / 2, FFMAX(context->height / 32, 1));
-    /* Frames in parallel take dozens of frames to get going, and slices none. On 16 cores, slices
-     * finish 25 frames a quarter sooner. */
-    const int64_t frames = target->input->frames_total;
-    const bool sliced = target->threads >= 8 && frames >= 0 && frames <= 2 * context->thread_count;
-    context->thread_type = sliced ? FF_THREAD_SLICE : FF_THREAD_FRAME;
-    char params[PARAMS_MAX] = "";
-    if (!sliced) /* with fewer, the look-ahead holds the rest back */
-        snprintf(params, sizeof params, ":lookahead-threads=%d",
-                 av_clip(context->height / 128, 1, (target->threads + 1) / 2));
+    context->thread_type = FF_THREAD_FRAME;
+    /* With x264's own count, the look-ahead holds the rest back. */
+    char params[PARAMS_MAX];
+    snprintf(params, sizeof params, "lookahead-threads=%d",
+             av_clip(context->height / 128, 1, (target->threads + 1) / 2));
     add_hdr(target, params, "mastering-display", "cll");
     if (context->chroma_sample_location > AVCHROMA_LOC_LEFT)
         av_strlcatf(params, sizeof params, ":chromaloc=%d", context->chroma_sample_location - 1);
     if (target->input->picture.interlaced)
         av_strlcat(params, target->input->picture.top_first ? ":tff=1" : ":bff=1", sizeof params);
-    if (*params)
-        av_dict_set(options, "x264-params", params + 1, 0);
+    av_dict_set(options, "x264-params", params, 0);
 }
 
 static void set_x265(const struct dn_target *target, AVCodecContext *context,
