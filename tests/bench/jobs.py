@@ -55,7 +55,10 @@ PRORES_4K = Source("prores-4k10.mov", "3840x2160", "yuv422p10le", PRORES, PRORES
 FFV1_480 = Source("ffv1-480p.mkv", "854x480", "yuv420p", f"{FFV1} 16", f"{FFV1} 16")
 FFV1_1080 = Source("ffv1-1080p.mkv", "1920x1080", "yuv420p", f"{FFV1} 16", f"{FFV1} 16")
 FFV1_4K = Source("ffv1-4k10.mkv", "3840x2160", "yuv420p10le", f"{FFV1} 64", f"{FFV1} 64")
+Y4M_480 = Source("y4m-480p.y4m", "854x480", "yuv420p", "", "")
 Y4M = Source("y4m-1080p.y4m", "1920x1080", "yuv420p", "", "")
+Y4M_4K = Source("y4m-4k10.y4m", "3840x2160", "yuv420p10le", "-strict -1", "")
+FILTERS = ("nlmeans", "collab", "knn", "3dnr", "fastnlm")
 
 
 @dataclass(frozen=True)
@@ -66,7 +69,7 @@ class Row:
     algorithm: str = "collab"
     speed: str | None = None
     jobs: int = 1
-    peer: Literal["transcode", "nlmeans_opencl", "opencv", "serial", "none"] = "transcode"
+    peer: Literal["transcode", "nlmeans_opencl", "opencv", "serial", "copy"] = "transcode"
     decoder: str = "auto"
     label: str = ""
 
@@ -95,12 +98,14 @@ ROWS = [
     Row(FFV1_480, 300),
     Row(FFV1_1080, 100),
     Row(FFV1_4K, 25),
-    *(Row(Y4M, 1000, algorithm=name, peer="none") for name in ("nlmeans", "knn", "3dnr")),
-    Row(Y4M, 1000, algorithm="fastnlm", peer="opencv"),
-    Row(Y4M, 1000, peer="none"),
-    Row(Y4M, 1000, via="cli", algorithm="nlmeans", peer="none"),
-    Row(Y4M, 1000, via="pipe", algorithm="nlmeans", peer="none"),
-    Row(Y4M, 25, peer="none", label="short"),
+    *(Row(Y4M, 1000, algorithm=name, peer="copy") for name in FILTERS),
+    *(Row(Y4M, 1000, via="cli", algorithm=name, peer="copy") for name in FILTERS),
+    *(Row(Y4M, 1000, via="pipe", algorithm=name, peer="copy") for name in FILTERS),
+    Row(Y4M, 1000, algorithm="fastnlm", peer="opencv", label="opencv"),
+    Row(Y4M, 125, jobs=8, peer="serial", label="eight"),
+    Row(Y4M, 25, peer="copy", label="short"),
+    Row(Y4M_480, 2000, peer="copy"),
+    Row(Y4M_4K, 125, peer="copy"),
 ]
 
 
@@ -132,7 +137,7 @@ class Bench:
             graph = f"setpts=N/25/TB,scale={size},noise=alls=10:allf=t,format={source.pixels}"
             coding = ["-r", 25, "-frames:v", LOOP_FRAMES, *source.coding.split()]
             run([*FFMPEG, "-stream_loop", -1, *scene, "-an", "-vf", graph, *coding, loop])
-        if not clip.exists() and source is Y4M:
+        if not clip.exists() and clip.suffix == ".y4m":
             header, pictures = loop.read_bytes().split(b"\n", 1)
             with clip.open("wb") as file:
                 file.writelines([header, b"\n", *[pictures] * (frames // LOOP_FRAMES)])
@@ -178,19 +183,25 @@ class Bench:
         command = ["sh", "-c", script, "sh", clip, self.program, "run", "-", "-", *flags]
         return json.loads(run(command))["result"]
 
-    def time_ffmpeg(self, row: Row, clip: Path) -> float:
+    def peer_command(self, row: Row, clip: Path) -> list[object]:
+        if row.peer == "copy" and row.via == "pipe":
+            return ["sh", "-c", 'cat "$1" | cat | cat >/dev/null', "sh", clip]
+        if row.peer == "copy":
+            return ["cp", clip, self.output(clip)]
         command: list[object] = [*FFMPEG, "-i", clip, *row.source.transcode.split()]
         command += ["-preset", row.speed] if row.speed else []
         if row.peer == "nlmeans_opencl":
             graph = "hwupload,nlmeans_opencl=p=9:r=5,hwdownload,format=yuv420p"
             command += ["-init_hw_device", "opencl=gpu", "-filter_hw_device", "gpu", "-vf", graph]
-        command.append(self.output(clip))
+        return [*command, self.output(clip)]
+
+    def time_once(self, command: list[object]) -> float:
         if str(command) not in self.peer_seconds:
             self.peer_seconds[str(command)] = timed(lambda: run(command))
         return self.peer_seconds[str(command)]
 
     def peer_fps(self, row: Row, clip: Path) -> float | None:
-        """None if the row has no peer, or the peer does not run on this machine."""
+        """None if the peer does not run on this machine."""
         try:
             if row.peer == "opencv":
                 return opencv_fps(clip, row.source)
@@ -198,7 +209,7 @@ class Bench:
                 jobs = range(row.jobs)
                 seconds = timed(lambda: [self.wait(self.submit(row, clip, n)) for n in jobs])
                 return row.jobs * row.frames / seconds
-            return None if row.peer == "none" else row.frames / self.time_ffmpeg(row, clip)
+            return row.frames / self.time_once(self.peer_command(row, clip))
         except (ImportError, subprocess.CalledProcessError):
             return None
 
