@@ -25,7 +25,7 @@ PARALLEL := $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
 BUILD_PACKAGES := build-essential pkg-config libavformat-dev libavcodec-dev libavutil-dev \
     libswscale-dev libmicrohttpd-dev libjansson-dev libuv1-dev libsqlite3-dev libpq-dev \
-    libcurl4-openssl-dev libinih-dev libsystemd-dev libgnutls28-dev
+    libcurl4-openssl-dev libinih-dev libsystemd-dev libgnutls28-dev libffmpeg-nvenc-dev
 DEMO_PACKAGES := $(BUILD_PACKAGES) ffmpeg curl jq
 # Ubuntu has Chromium only as a snap, so the web page's tests are skipped there.
 BROWSER_PACKAGES := $(if $(shell grep -is '^ID.*ubuntu' /etc/os-release),,chromium chromium-driver \

@@ -1,22 +1,23 @@
-/* Decoding, and the judging of damage. */
+/* Decoding, in software or on NVDEC. */
 #include "media/decoder.h"
 
-#include <inttypes.h>
-
+#include "media/audit.h"
 #include "media/convert.h"
+#include "media/damage.h"
 #include "media/hardware.h"
-#include "media/integrity.h"
 #include "media/io.h"
+#include "media/recheck.h"
+#include "media/units.h"
 
 enum {
-    SUSPICION_PACKETS = 4, /* how long a gap in a transport stream has to turn out a splice */
-    OVERRUN_SECONDS = 5,   /* how far behind its picture sound may be stored */
+    OVERRUN_SECONDS = 5, /* how far behind its picture sound may be stored */
 };
 
 struct dn_decoder {
+    struct dn_watch watch; /* first, so that a callback finds the decoder from it */
     struct dn_decoder_setup setup;
     struct dn_input *input;
-    struct dn_listener listener;
+    struct dn_audit *audit;
     AVCodecContext *context;
     AVPacket *packet;
     struct dn_converter *converter;
@@ -28,19 +29,13 @@ struct dn_decoder {
     bool on_hardware, first_sent;
     bool keyed; /* a key frame has been read */
     bool input_done;
-    int suspicion;                   /* packets to go until a verdict */
-    int64_t suspect_time, read_time; /* of packets */
-    int64_t packets, key_packet, gap_packet,
-        last_dts;        /* the video's, and the latest of two kinds */
-    int allowed_packets; /* how far past a key frame the suspect may be a join */
-    AVRational aspect;   /* as the bitstream first had it */
-    int64_t decoded, shown, last_time, next_time;
+    AVRational aspect; /* as the bitstream first had it */
 };
 
 static int get_pinned_buffer(AVCodecContext *context, AVFrame *frame, int flags)
 {
-    struct dn_decoder *decoder =
-        (struct dn_decoder *)((char *)context->opaque - offsetof(struct dn_decoder, listener));
+    const struct dn_watched_packet *sent = context->opaque;
+    struct dn_decoder *decoder = (struct dn_decoder *)sent->watch;
     if (frame->format != decoder->input->picture.pixels)
         return avcodec_default_get_buffer2(context, frame, flags);
     int width = frame->width, height = frame->height, align[AV_NUM_DATA_POINTERS];
@@ -63,7 +58,7 @@ static bool new_context(struct dn_decoder *decoder, const AVCodec *codec)
     decoder->context = dn_input_new_decoder(decoder->input, codec);
     if (!decoder->context)
         return false;
-    decoder->context->opaque = &decoder->listener;
+    decoder->context->opaque = dn_watch_listener(&decoder->watch, AV_NOPTS_VALUE);
     decoder->context->err_recognition |= AV_EF_CRCCHECK;
     return true;
 }
@@ -80,7 +75,12 @@ static bool open_hardware(struct dn_decoder *decoder)
         !new_context(decoder, dn_hardware_decoder(input->decoder->id)))
         return false;
     decoder->context->extra_hw_frames = decoder->setup.held_frames;
-    return dn_hardware_start_decoding(decoder->context, decoder->setup.hardware, first);
+    if (!dn_hardware_start_decoding(decoder->context, decoder->setup.hardware, first))
+        return false;
+    if (!decoder->setup.audited || !dn_audit_covers(input->decoder->id))
+        return true;
+    decoder->audit = dn_audit_open(input->video->codecpar, decoder->setup.hardware, first);
+    return decoder->audit;
 }
 
 static enum dn_status open_software(struct dn_decoder *decoder, struct dn_error *err)
@@ -94,7 +94,7 @@ static enum dn_status open_software(struct dn_decoder *decoder, struct dn_error 
         (int)(INT64_C(1) << 28) / (input->picture.format.width * input->picture.format.height);
     context->thread_count =
         decoder->setup.conceal ? 1 : av_clip(FFMIN(decoder->setup.threads, affordable), 1, 16);
-    decoder->listener.damaged = false;
+    decoder->watch.sent[0].listener.damaged = false; /* NVDEC may have been tried */
     if (input->decoder->capabilities & AV_CODEC_CAP_DR1 &&
         !decoder->setup.stream->device.backend->shares_host_memory) {
         context->get_buffer2 = get_pinned_buffer;
@@ -116,11 +116,12 @@ enum dn_status dn_decoder_open(struct dn_decoder **out, const struct dn_decoder_
     struct dn_decoder *decoder = *out = av_malloc(sizeof *decoder);
     if (!decoder)
         return dn_fail_memory(err);
-    *decoder = (struct dn_decoder){.setup = *setup,
-                                   .input = setup->input,
-                                   .listener.report = setup->input->setup.report,
-                                   .pool_lock = PTHREAD_MUTEX_INITIALIZER,
-                                   .packet = av_packet_alloc()};
+    *decoder = (struct dn_decoder){
+        .setup = *setup,
+        .input = setup->input,
+        .watch = {.input = setup->input, .conceal = setup->conceal, .base_time = AV_NOPTS_VALUE},
+        .pool_lock = PTHREAD_MUTEX_INITIALIZER,
+        .packet = av_packet_alloc()};
     if (!decoder->packet)
         return dn_fail_memory(err);
     decoder->first_sent = decoder->on_hardware = setup->hardware && open_hardware(decoder);
@@ -131,6 +132,7 @@ void dn_decoder_close(struct dn_decoder *decoder)
 {
     if (!decoder)
         return;
+    dn_audit_close(&decoder->audit);
     avcodec_free_context(&decoder->context);
     av_packet_free(&decoder->packet);
     av_buffer_pool_uninit(&decoder->blocks);
@@ -143,81 +145,29 @@ bool dn_decoder_on_hardware(const struct dn_decoder *decoder)
     return decoder->on_hardware;
 }
 
-/* Turns the failure in err into a warning if the job asks for that. */
-static enum dn_status tolerate(struct dn_decoder *decoder, struct dn_error *err)
+/* Software has the last word, so that a file that passes on a CPU passes here. packet is NULL at
+ * the end. */
+static enum dn_status audit(struct dn_decoder *decoder, const AVPacket *packet,
+                            struct dn_error *err)
 {
-    if (!decoder->setup.conceal)
-        return dn_fail(err, err->status, "%s; set on_damage to conceal to go on regardless",
-                       err->message);
-    dn_warn_once(decoder->listener.report,
-                 err->status == DN_INPUT_TRUNCATED ? "input_truncated" : "damage_concealed",
-                 "%.390s", err->message);
+    const struct dn_input *input = decoder->input;
+    int64_t time = packet && packet->pts != AV_NOPTS_VALUE ? packet->pts : decoder->watch.next_time;
+    if (!decoder->audit)
+        return DN_OK;
+    if (!dn_audit_send(decoder->audit, packet, time, &time))
+        return dn_fail(err, DN_GPU_FAILURE, "NVDEC failed");
+    if (time == AV_NOPTS_VALUE || time >= input->window_end)
+        return DN_OK;
+    const enum dn_status status = dn_recheck(&decoder->setup, time, err);
+    if (status == DN_INPUT_CORRUPT)
+        return dn_watch_damaged(&decoder->watch, time, err);
+    if (status || time < input->window_first)
+        return status;
+    dn_audit_close(&decoder->audit); /* or each further picture might cost as much */
+    dn_warn_once(decoder->input->setup.report, "damage_concealed",
+                 "NVDEC concealed damage near %.3f s that the software decoder does not notice",
+                 dn_input_seconds(input, time));
     return DN_OK;
-}
-
-static enum dn_status truncated(struct dn_decoder *decoder, struct dn_error *err)
-{
-    dn_fail_truncated(decoder->input, decoder->shown, decoder->next_time, err);
-    return tolerate(decoder, err);
-}
-
-static enum dn_status damaged(struct dn_decoder *decoder, int64_t time, struct dn_error *err)
-{
-    const struct dn_input *input = decoder->input;
-    /* A recording may begin anywhere, and a seek lands before the frames that are wanted. */
-    if (time < input->window_first || time >= input->window_end ||
-        (!decoder->decoded && !input->picture.plain_start))
-        return DN_OK;
-    if (dn_input_ends_raggedly(decoder->input))
-        return truncated(decoder, err);
-    if (input->is_still)
-        dn_fail(err, DN_INPUT_CORRUPT, "image number %" PRId64 " is damaged",
-                input->numbers.first + time);
-    else
-        dn_fail(err, DN_INPUT_CORRUPT, "the input is damaged near %.3f s",
-                dn_input_seconds(input, time));
-    return tolerate(decoder, err);
-}
-
-/* A packet that the demuxer flags is where the file is cut off, where two recordings were joined,
- * or damage. The next few packets tell which. */
-static enum dn_status weigh_suspicion(struct dn_decoder *decoder, bool is_video,
-                                      struct dn_error *err)
-{
-    const struct dn_input *input = decoder->input;
-    if (decoder->packet->flags & AV_PKT_FLAG_CORRUPT && !decoder->suspicion) {
-        decoder->suspicion = SUSPICION_PACKETS;
-        decoder->suspect_time = decoder->read_time;
-        decoder->allowed_packets =
-            SUSPICION_PACKETS + (is_video ? 0 : (int)(av_q2d(input->picture.rate) / 2));
-        return DN_OK;
-    }
-    if (!decoder->suspicion || !is_video || --decoder->suspicion)
-        return DN_OK;
-    const int64_t us = av_rescale_q(decoder->suspect_time, input->video->time_base, AV_TIME_BASE_Q);
-    if (input->splices && llabs(av_sat_sub64(us, input->splice_us) / 2) < AV_TIME_BASE / 2)
-        return DN_OK;
-    /* The segments of one stream restart their counters at a key frame, with no frame missing. */
-    if (dn_input_is(input, "mpegts") && decoder->key_packet > 1 &&
-        decoder->packets - decoder->key_packet <= decoder->allowed_packets &&
-        (!decoder->gap_packet ||
-         decoder->packets - decoder->gap_packet > decoder->allowed_packets + 1))
-        return DN_OK;
-    return damaged(decoder, decoder->suspect_time, err);
-}
-
-static void count_packet(struct dn_decoder *decoder, const AVPacket *packet)
-{
-    const struct dn_input *input = decoder->input;
-    const int64_t step =
-        av_rescale_q(3, av_inv_q(input->picture.rate), input->video->time_base) / 2;
-    if (FFMAX(packet->pts, packet->dts) != AV_NOPTS_VALUE)
-        decoder->read_time = FFMAX(packet->pts, packet->dts);
-    if (decoder->packets++ && av_sat_sub64(packet->dts, decoder->last_dts) > step)
-        decoder->gap_packet = decoder->packets;
-    if (packet->flags & AV_PKT_FLAG_KEY)
-        decoder->key_packet = decoder->packets;
-    decoder->last_dts = packet->dts;
 }
 
 /* Reads the next packet, passing it on if it is not the video's. */
@@ -231,9 +181,7 @@ static enum dn_status read_packet(struct dn_decoder *decoder, bool *is_video, st
     if (decoder->input_done)
         return DN_OK;
     *is_video = packet->stream_index == input->video->index;
-    if (*is_video)
-        count_packet(decoder, packet);
-    if (weigh_suspicion(decoder, *is_video, err))
+    if (dn_watch_packet(&decoder->watch, packet, err))
         return err->status;
     if (*is_video || !decoder->setup.on_other)
         return DN_OK;
@@ -248,34 +196,38 @@ static enum dn_status feed(struct dn_decoder *decoder, struct dn_error *err)
     if (read_packet(decoder, &is_video, err))
         return err->status;
     if (decoder->input_done) {
-        decoder->listener.damaged |= avcodec_send_packet(decoder->context, NULL) < 0;
-        return DN_OK;
+        decoder->watch.refused |= avcodec_send_packet(decoder->context, NULL) < 0;
+        return audit(decoder, NULL, err);
     }
     if (!is_video || !packet->size)
         return DN_OK;
     decoder->keyed |= packet->flags & AV_PKT_FLAG_KEY;
     if (!decoder->keyed && input->demuxer->iformat->flags & AVFMT_TS_DISCONT) {
-        if (decoder->read_time >= input->window_first)
-            dn_warn_once(decoder->listener.report, "leading_frames_dropped",
+        if (decoder->watch.read_time >= input->window_first)
+            dn_warn_once(decoder->input->setup.report, "leading_frames_dropped",
                          "the input begins between key frames; what lies before the first one "
                          "cannot be decoded");
         return DN_OK;
     }
-    if (dn_packet_has_hole(input->video->codecpar, packet) &&
-        damaged(decoder, decoder->read_time, err))
+    if (dn_units_have_hole(input->video->codecpar, packet) &&
+        dn_watch_damaged(&decoder->watch, decoder->watch.read_time, err))
         return err->status;
     /* On the way to the window, H.264's disposable frames need not be decoded. */
     const bool early = packet->pts != AV_NOPTS_VALUE && packet->pts < input->window_first;
     if (input->decoder->id == AV_CODEC_ID_H264 && input->setup.picture_only)
         decoder->context->skip_frame = early ? AVDISCARD_NONREF : AVDISCARD_DEFAULT;
-    const int code = decoder->first_sent ? 0 : avcodec_send_packet(decoder->context, packet);
-    decoder->first_sent = false;
+    if (decoder->first_sent) {
+        decoder->first_sent = false;
+        return DN_OK;
+    }
+    decoder->context->opaque = dn_watch_listener(&decoder->watch, packet->pts);
+    const int code = avcodec_send_packet(decoder->context, packet);
     if (code == AVERROR(ENOMEM))
         return dn_fail_memory(err);
     if (code == AVERROR_EXTERNAL && decoder->on_hardware)
         return dn_fail_av(err, DN_GPU_FAILURE, code, "NVDEC failed");
-    decoder->listener.damaged |= code < 0 && !(packet->flags & AV_PKT_FLAG_CORRUPT);
-    return DN_OK;
+    decoder->watch.refused |= code < 0 && !(packet->flags & AV_PKT_FLAG_CORRUPT);
+    return audit(decoder, packet, err);
 }
 
 static void set_time(struct dn_decoder *decoder, AVFrame *frame)
@@ -288,16 +240,17 @@ static void set_time(struct dn_decoder *decoder, AVFrame *frame)
     const int64_t stated = frame->best_effort_timestamp;
     const bool usable = stated > -(INT64_C(1) << 60) && stated < INT64_C(1) << 60;
     /* MXF's frames are evenly spaced, whatever an index with no reordering in it suggests. */
-    const bool even = decoder->decoded && !decoder->setup.conceal && dn_input_is(input, "mxf");
-    frame->pts = usable && !even ? stated - input->delay : decoder->next_time;
-    if (decoder->decoded && frame->pts <= decoder->last_time) {
-        frame->pts = decoder->last_time + 1;
-        dn_warn_once(decoder->listener.report, "timestamps_repaired",
+    const bool even =
+        decoder->watch.decoded && !decoder->setup.conceal && dn_input_is(input, "mxf");
+    frame->pts = usable && !even ? stated - input->delay : decoder->watch.next_time;
+    if (decoder->watch.decoded && frame->pts <= decoder->watch.last_time) {
+        frame->pts = decoder->watch.last_time + 1;
+        dn_warn_once(decoder->input->setup.report, "timestamps_repaired",
                      "the frame at %.3f s was not after the one before it, and was moved",
                      dn_input_seconds(input, frame->pts));
     }
-    decoder->last_time = frame->pts;
-    decoder->next_time = frame->pts + DN_FRAME_DURATION(frame);
+    decoder->watch.last_time = frame->pts;
+    decoder->watch.next_time = frame->pts + DN_FRAME_DURATION(frame);
 }
 
 static enum dn_status conform(struct dn_decoder *decoder, AVFrame *frame, struct dn_error *err)
@@ -310,11 +263,11 @@ static enum dn_status conform(struct dn_decoder *decoder, AVFrame *frame, struct
     const bool reranged = frame->color_range && first->color_range
                               ? frame->color_range != first->color_range
                               : dn_pixels_are_jpeg(pixels) && !dn_pixels_are_jpeg(first->format);
-    if (decoder->shown == 1)
+    if (decoder->watch.shown == 1)
         decoder->aspect = frame->sample_aspect_ratio;
     if (!resized && frame->sample_aspect_ratio.num &&
         av_cmp_q(frame->sample_aspect_ratio, decoder->aspect))
-        dn_warn_once(decoder->listener.report, "aspect_changed",
+        dn_warn_once(decoder->input->setup.report, "aspect_changed",
                      "the pixel aspect changes at %.3f s, and the output keeps the first",
                      dn_input_seconds(decoder->input, frame->pts));
     if (resized || reranged || !dn_pixels_equivalent(pixels, first->format)) {
@@ -326,8 +279,8 @@ static enum dn_status conform(struct dn_decoder *decoder, AVFrame *frame, struct
             return dn_fail(err, DN_FORMAT_CHANGED,
                            "%s; set on_format_change to scale to convert it to the first",
                            err->message);
-        dn_warn_once(decoder->listener.report, "format_scaled", "%.300s, and was converted back",
-                     err->message);
+        dn_warn_once(decoder->input->setup.report, "format_scaled",
+                     "%.300s, and was converted back", err->message);
     }
     if (decoder->input->setup.scan != DN_SCAN_AUTO)
         dn_frame_set_fields(frame, picture->interlaced, picture->top_first);
@@ -349,68 +302,39 @@ static enum dn_status read_overrun(struct dn_decoder *decoder, struct dn_error *
                                                            input->video->time_base);
     bool is_video;
     while (decoder->setup.on_other && input->stream_count > 1 && !decoder->input_done &&
-           decoder->read_time < limit)
+           decoder->watch.read_time < limit)
         if (read_packet(decoder, &is_video, err))
             return err->status;
     return DN_OK;
-}
-
-static enum dn_status judge_end(struct dn_decoder *decoder, struct dn_error *err)
-{
-    const struct dn_input *input = decoder->input;
-    if (decoder->next_time >= input->window_end)
-        return DN_OK;
-    if (dn_input_is_cut(input) || (input->is_still && decoder->listener.cut) ||
-        dn_input_ended_early(input) ||
-        ((decoder->suspicion || input->listener.cut) && !dn_input_declares_size(input)))
-        return truncated(decoder, err);
-    if (decoder->suspicion || input->listener.damaged || decoder->listener.damaged ||
-        dn_input_has_late_hole(input))
-        return damaged(decoder, decoder->last_time, err);
-    const int64_t listed = input->trimmed ? 0 : dn_input_indexed_frames(input);
-    if (decoder->packets >= listed)
-        return DN_OK;
-    dn_fail(err, DN_INPUT_CORRUPT,
-            "the input is damaged: %" PRId64 " of the %" PRId64
-            " frames that it lists can be found",
-            decoder->packets, listed);
-    return tolerate(decoder, err);
-}
-
-static enum dn_status judge_frame(struct dn_decoder *decoder, const AVFrame *frame,
-                                  struct dn_error *err)
-{
-    const bool logged = atomic_exchange(&decoder->listener.damaged, false);
-    const bool flagged = frame->decode_error_flags || frame->flags & AV_FRAME_FLAG_CORRUPT;
-    return logged || flagged ? damaged(decoder, frame->pts, err) : DN_OK;
 }
 
 enum dn_status dn_decoder_next(struct dn_decoder *decoder, AVFrame *frame, bool *done,
                                struct dn_error *err)
 {
     const struct dn_input *input = decoder->input;
-    for (*done = false; !dn_report_check(decoder->listener.report, err);) {
+    for (*done = false; !dn_report_check(decoder->input->setup.report, err);) {
         const int code = avcodec_receive_frame(decoder->context, frame);
         if (code == AVERROR_EOF || (code == AVERROR(EAGAIN) && decoder->input_done)) {
             *done = true;
-            return judge_end(decoder, err);
+            return dn_watch_end(&decoder->watch, err);
         }
         if (code < 0) {
-            decoder->listener.damaged |= code != AVERROR(EAGAIN);
+            decoder->watch.refused |= code != AVERROR(EAGAIN);
             if (code == AVERROR(EAGAIN) && feed(decoder, err))
                 break;
             continue;
         }
         set_time(decoder, frame);
-        if (judge_frame(decoder, frame, err))
+        if (dn_watch_frame(&decoder->watch, frame, err))
             break;
-        decoder->decoded++;
+        decoder->watch.decoded++;
         if (frame->pts >= input->window_end) {
             *done = true;
-            return read_overrun(decoder, err);
+            return (!decoder->input_done && audit(decoder, NULL, err)) ? err->status
+                                                                       : read_overrun(decoder, err);
         }
         if (frame->pts >= input->window_first) {
-            decoder->shown++;
+            decoder->watch.shown++;
             return conform(decoder, frame, err);
         }
     }

@@ -13,6 +13,7 @@ struct dn_decoder_setup {
     struct dn_input *input;
     const struct dn_stream *stream; /* frames come in its pinned memory where the codec allows */
     AVBufferRef *hardware;          /* NVDEC is tried on this device, unless NULL */
+    bool audited;                   /* and is asked about damage, which takes a second session */
     int held_frames;                /* the most that the caller keeps at once */
     int threads;
     bool conceal, scale;    /* go on past damage, and past a change of format */

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "media/convert.h"
+#include "media/hardware.h"
 
 enum {
     WHITE = 65535,
@@ -158,7 +159,8 @@ static int display_width(const AVFrame *first)
     return av_clip((int)lrint(width), 1, DN_MAX_SIDE_PX);
 }
 
-static enum dn_status convert(AVFrame *frame, const struct dn_input *input, struct dn_error *err)
+static enum dn_status convert(AVFrame *frame, const struct dn_input *input, int threads,
+                              struct dn_error *err)
 {
     const AVFrame *first = input->picture.first;
     const bool grey = input->picture.format.planes == 1;
@@ -173,20 +175,20 @@ static enum dn_status convert(AVFrame *frame, const struct dn_input *input, stru
     like->height = frame->height;
     struct dn_converter *converter = NULL;
     const bool failed =
-        dn_converter_open(&converter, like, 1, err) || dn_convert(converter, frame, err);
+        dn_converter_open(&converter, like, threads, err) || dn_convert(converter, frame, err);
     dn_converter_close(converter);
     av_frame_free(&like);
     return failed ? err->status : DN_OK;
 }
 
 enum dn_status dn_display(struct dn_rgb *out, const struct dn_input *input, const AVFrame *frame,
-                          struct dn_error *err)
+                          int threads, struct dn_error *err)
 {
-    AVFrame *copy = av_frame_clone(frame);
+    AVFrame *copy = av_frame_alloc();
     if (!copy)
         return dn_fail_memory(err);
-    const bool failed = convert(copy, input, err) || turn(out, copy, display_matrix(input), err) ||
-                        regrade(out, input, err);
+    const bool failed = dn_hardware_fetch(copy, frame, err) || convert(copy, input, threads, err) ||
+                        turn(out, copy, display_matrix(input), err) || regrade(out, input, err);
     av_frame_free(&copy);
     return failed ? err->status : DN_OK;
 }

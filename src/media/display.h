@@ -15,7 +15,7 @@ bool dn_display_is_hdr(const struct dn_input *input);
 
 /* frame is one of the input's, in host memory. */
 enum dn_status dn_display(struct dn_rgb *out, const struct dn_input *input, const AVFrame *frame,
-                          struct dn_error *err);
+                          int threads, struct dn_error *err);
 
 /* Middle grey plus gain times a - b. */
 enum dn_status dn_rgb_difference(struct dn_rgb *out, const struct dn_rgb *a, const struct dn_rgb *b,

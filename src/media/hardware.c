@@ -85,6 +85,16 @@ enum AVPixelFormat dn_hardware_pixels(const AVFrame *frame)
     return ((const AVHWFramesContext *)frame->hw_frames_ctx->data)->sw_format;
 }
 
+enum dn_status dn_hardware_fetch(AVFrame *host, const AVFrame *frame, struct dn_error *err)
+{
+    if (frame->format != AV_PIX_FMT_CUDA)
+        return av_frame_ref(host, frame) < 0 ? dn_fail_memory(err) : DN_OK;
+    const int code = av_hwframe_transfer_data(host, frame, 0);
+    if (code < 0)
+        return dn_fail_av(err, DN_GPU_FAILURE, code, "cannot copy a frame from the GPU");
+    return av_frame_copy_props(host, frame) < 0 ? dn_fail_memory(err) : DN_OK;
+}
+
 AVBufferRef *dn_hardware_frames(AVBufferRef *device, enum AVPixelFormat pixels, int width,
                                 int height)
 {

@@ -21,6 +21,9 @@ bool dn_hardware_start_decoding(AVCodecContext *decoder, AVBufferRef *device,
 /* How the samples of an AV_PIX_FMT_CUDA frame are laid out. */
 enum AVPixelFormat dn_hardware_pixels(const AVFrame *frame);
 
+/* Makes the empty frame host a reference to frame, or a copy of it if that is on the device. */
+enum dn_status dn_hardware_fetch(AVFrame *host, const AVFrame *frame, struct dn_error *err);
+
 /* A pool of frames in device memory, for NVENC. NULL if it cannot be had. */
 AVBufferRef *dn_hardware_frames(AVBufferRef *device, enum AVPixelFormat pixels, int width,
                                 int height);

@@ -189,6 +189,28 @@ static enum dn_status open_demuxer(struct dn_input *input, struct dn_error *err)
     return DN_OK;
 }
 
+static AVStream *first_picture(const AVFormatContext *demuxer)
+{
+    const int not_footage = AV_DISPOSITION_ATTACHED_PIC | AV_DISPOSITION_TIMED_THUMBNAILS;
+    for (unsigned i = 0; i < demuxer->nb_streams; i++) {
+        AVStream *stream = demuxer->streams[i];
+        if (stream->codecpar->codec_type == AVMEDIA_TYPE_VIDEO &&
+            !(stream->disposition & not_footage))
+            return stream;
+    }
+    return NULL;
+}
+
+/* FFmpeg would decode a frame on one core, which takes a second at 4K. Beyond what our own probe
+ * learns, it only needs the depth of reordering, and not where QuickTime gives every time. */
+static bool probe_learns_all(const struct dn_input *input, const AVCodecParameters *par)
+{
+    const char *codec = avcodec_get_name(par->codec_id);
+    return par->width && (av_match_name(codec, "ffv1,prores") ||
+                          (av_match_name(codec, "h264,hevc") && par->extradata_size &&
+                           dn_input_is(input, "mov")));
+}
+
 static enum dn_status find_streams(struct dn_input *input, struct dn_error *err)
 {
     AVFormatContext *demuxer = input->demuxer;
@@ -207,17 +229,15 @@ static enum dn_status find_streams(struct dn_input *input, struct dn_error *err)
     for (unsigned i = 0; i < count; i++) {
         av_dict_set_int(&options[i], "max_pixels", DN_MAX_PIXELS, 0);
         av_dict_set(&options[i], "skip_loop_filter", "all", 0);
-        /* QuickTime gives every time itself, and our own probe learns the rest, so FFmpeg is kept
-         * from decoding. It only wants some pixel format to be satisfied. */
-        AVCodecParameters *par = demuxer->streams[i]->codecpar;
-        if (dn_input_is(input, "mov") && par->codec_id == AV_CODEC_ID_H264 && par->extradata_size &&
-            par->width) {
-            av_dict_set(&options[i], "skip_frame", "all", 0);
-            par->format = AV_PIX_FMT_YUV420P;
-        }
         /* If no stream is to be copied, the probe's own frame tells it. */
         if (dn_input_is(input, "mov") && input->setup.picture_only)
             av_dict_set(&options[i], "codec_whitelist", "none", 0);
+    }
+    /* FFmpeg is kept from decoding, for which it only wants some pixel format. */
+    AVStream *video = first_picture(demuxer);
+    if (video && probe_learns_all(input, video->codecpar)) {
+        av_dict_set(&options[video->index], "skip_frame", "all", 0);
+        video->codecpar->format = AV_PIX_FMT_YUV420P;
     }
     const int code = avformat_find_stream_info(demuxer, options);
     for (unsigned i = 0; i < count; i++)
@@ -237,16 +257,10 @@ static const AVCodec *find_decoder(const AVStream *stream)
 
 static enum dn_status choose_video(struct dn_input *input, struct dn_error *err)
 {
-    const int not_footage = AV_DISPOSITION_ATTACHED_PIC | AV_DISPOSITION_TIMED_THUMBNAILS;
     if (input->demuxer->nb_streams > DN_MAX_STREAMS)
         return refuse_streams(err);
     input->stream_count = (int)input->demuxer->nb_streams;
-    for (int i = 0; i < input->stream_count && !input->video; i++) {
-        AVStream *stream = input->demuxer->streams[i];
-        if (stream->codecpar->codec_type == AVMEDIA_TYPE_VIDEO &&
-            !(stream->disposition & not_footage))
-            input->video = stream;
-    }
+    input->video = first_picture(input->demuxer);
     if (!input->video)
         return dn_fail(err, DN_NO_VIDEO_STREAM, "%.800s has no moving picture to denoise",
                        input->setup.path);

@@ -214,37 +214,3 @@ enum dn_status dn_input_check_whole(struct dn_input *input, struct dn_error *err
     av_packet_free(&packet);
     return done ? dn_fail_truncated(input, frames, end, err) : err->status;
 }
-
-/* Zeros may pad the end of a unit, or lead up to a start code. */
-static bool unit_has_hole(const uint8_t *at, const uint8_t *end)
-{
-    static const uint8_t zeros[16];
-    while ((at = memmem(at, end - at, zeros, sizeof zeros))) {
-        while (at < end && !*at)
-            at++;
-        if (at < end && *at != 1)
-            return true;
-    }
-    return false;
-}
-
-bool dn_packet_has_hole(const AVCodecParameters *par, const AVPacket *packet)
-{
-    if (par->codec_id != AV_CODEC_ID_H264 && par->codec_id != AV_CODEC_ID_HEVC)
-        return false;
-    const uint8_t *at = packet->data, *end = at + packet->size;
-    const int field = par->codec_id == AV_CODEC_ID_H264 ? 4 : 21;
-    if (par->extradata_size <= field || par->extradata[0] != 1)
-        return unit_has_hole(at, end);
-    const int length_bytes = 1 + (par->extradata[field] & 3);
-    while (end - at > length_bytes) {
-        const int64_t size = AV_RB32(at) >> (32 - 8 * length_bytes);
-        at += length_bytes;
-        if (!size || size > end - at) /* a run of zeros here, or a matter for the decoder */
-            return !size && unit_has_hole(at, end);
-        if (unit_has_hole(at, at + size))
-            return true;
-        at += size;
-    }
-    return false;
-}

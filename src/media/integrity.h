@@ -30,8 +30,4 @@ enum dn_status dn_fail_truncated(const struct dn_input *input, int64_t frames, i
 /* Fails so, after a quick read through, if the input is cut. */
 enum dn_status dn_input_check_whole(struct dn_input *input, struct dn_error *err);
 
-/* Whether an H.264 or HEVC packet has a run of zeros inside it, as a lost sector leaves. No valid
- * one has, and neither NVDEC nor the HEVC decoder would say a word. */
-bool dn_packet_has_hole(const AVCodecParameters *par, const AVPacket *packet);
-
 #endif

@@ -1,7 +1,9 @@
 /* Learning what a picture really is by decoding its first frame; headers often do not say. */
 #include <libavutil/intreadwrite.h>
 
+#include "base/pool.h"
 #include "media/input.h"
+#include "media/units.h"
 
 enum {
     MAX_READ_AHEAD_BYTES = 256 << 20,
@@ -83,6 +85,24 @@ static bool may_hurry(const struct dn_input *input)
            (id == AV_CODEC_ID_H264 || id == AV_CODEC_ID_HEVC);
 }
 
+/* No sample is looked at, so the slices' headers will do, and those of a large picture take a
+ * twentieth of the time. The decoder's complaints about the rest are silenced. */
+static bool decode_in_a_hurry(struct probe *probe, const AVPacket *packet)
+{
+    AVCodecContext *decoder = probe->decoder;
+    AVPacket *headers = dn_units_headers(probe->input->video->codecpar, packet);
+    decoder->log_level_offset = headers ? AV_LOG_TRACE : 0;
+    avcodec_send_packet(decoder, headers ? headers : packet);
+    avcodec_send_packet(decoder, NULL);
+    av_packet_free(&headers);
+    /* An edit list may hide the frame. */
+    const bool shown = avcodec_receive_frame(decoder, probe->input->picture.first) >= 0;
+    decoder->log_level_offset = 0;
+    if (!shown)
+        avcodec_flush_buffers(decoder);
+    return shown;
+}
+
 static enum dn_status decode_first(struct probe *probe, struct dn_error *err)
 {
     const struct dn_input *input = probe->input;
@@ -92,17 +112,12 @@ static enum dn_status decode_first(struct probe *probe, struct dn_error *err)
         if (next_packet(probe, &packet, err))
             return err->status;
         more = packet;
+        if (packet && probe->packets == 1 && may_hurry(input) && decode_in_a_hurry(probe, packet))
+            return DN_OK;
         avcodec_send_packet(probe->decoder, packet);
-        const bool hurried = packet && probe->packets == 1 && may_hurry(input);
-        if (hurried)
-            avcodec_send_packet(probe->decoder, NULL);
         code = avcodec_receive_frame(probe->decoder, input->picture.first);
         if (code >= 0)
             return DN_OK;
-        if (hurried) { /* as when an edit list hides the frame */
-            avcodec_flush_buffers(probe->decoder);
-            avcodec_send_packet(probe->decoder, packet);
-        }
         if (dn_input_check_size(probe->decoder->width, probe->decoder->height, err))
             return err->status;
     }
@@ -247,6 +262,9 @@ enum dn_status dn_input_probe(struct dn_input *input, struct dn_error *err)
     if (probe.decoder && input->picture.first) {
         probe.decoder->apply_cropping = false;
         probe.decoder->skip_loop_filter = AVDISCARD_ALL;
+        probe.decoder->error_concealment = 0;
+        probe.decoder->thread_type = FF_THREAD_SLICE;
+        probe.decoder->thread_count = FFMIN(dn_core_count(), 16);
         if (decode_first(&probe, err) || describe(&probe, err) || look_for_captions(&probe, err))
             status = err->status;
     } else {

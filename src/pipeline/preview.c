@@ -143,6 +143,7 @@ static enum dn_status open_input(struct preview *p, int lead_in, double *duratio
                                           .guide = p->guide.video ? &p->guide : NULL,
                                           .stream = p->run->stream,
                                           .threads = p->threads,
+                                          .preview = true,
                                           .on_decoded = keep_before,
                                           .on_filtered = keep_noise,
                                           .context = p};
@@ -200,7 +201,8 @@ static void display_one(const void *context, int index, int thread)
     struct preview *p = (struct preview *)context;
     struct picture *picture = &p->pictures[index];
     if (picture->frame->buf[0])
-        dn_display(&picture->rgb, &p->input, picture->frame, &picture->error);
+        dn_display(&picture->rgb, &p->input, picture->frame, FFMAX(p->threads / 2, 1),
+                   &picture->error);
     else
         dn_fail_memory(&picture->error);
 }
@@ -276,7 +278,6 @@ enum dn_status dn_pipeline_preview(const struct dn_run *run, dn_preview_fn *deli
                    .context = run->context,
                    .lock = PTHREAD_MUTEX_INITIALIZER},
     };
-    p.spec.decoder = DN_DECODER_SOFTWARE; /* the pictures are drawn on the host */
     dn_report_attach(&p.report);
     dn_meter_start(&p.meter, run, &p.report);
     *outcome = (struct dn_outcome){0};

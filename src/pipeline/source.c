@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "media/audit.h"
 #include "media/hardware.h"
 #include "pipeline/transfer.h"
 
@@ -189,20 +190,23 @@ enum dn_status dn_reference_open(struct dn_input *guide, const struct dn_input *
     return blame_guide(err);
 }
 
-/* NVDEC takes a tenth of a second to start and is slower than many cores, so it only pays on a long
- * clip whose encoder wants the cores. It conceals damage in its own way, and never scales. */
+/* NVDEC takes a tenth of a second to start and is about as fast as 16 free cores, so it pays where
+ * the cores are wanted for longer than that. It conceals damage in its own way, and never scales.
+ */
 static bool wants_hardware(const struct dn_source_setup *setup, const struct dn_input *input)
 {
     const struct dn_spec *spec = setup->spec;
-    const double least_pixels = 100.0 * 1920 * 1080;
-    const struct dn_format *format = &input->picture.format;
+    const double least_clip_pixels = 100.0 * 1920 * 1080, least_preview_pixels = 1280 * 720;
+    const double pixels = (double)input->picture.format.width * input->picture.format.height;
     if (spec->decoder == DN_DECODER_SOFTWARE || spec->on_damage || spec->on_format_change ||
         !dn_hardware_matches(input))
         return false;
-    return spec->decoder == DN_DECODER_NVDEC ||
-           ((setup->encoder_is_slow || setup->threads < 8) &&
-            (input->frames_total < 0 ||
-             (double)input->frames_total * format->width * format->height >= least_pixels));
+    if (spec->decoder == DN_DECODER_NVDEC)
+        return true;
+    if (setup->preview)
+        return pixels >= least_preview_pixels;
+    return dn_audit_covers(input->decoder->id) && (setup->encoder_is_slow || setup->threads < 8) &&
+           (input->frames_total < 0 || (double)input->frames_total * pixels >= least_clip_pixels);
 }
 
 static bool init_stage(struct stage *stage)
@@ -230,7 +234,8 @@ static enum dn_status open_feed(struct dn_source *source, struct feed *feed, str
         .input = input,
         .stream = setup->stream,
         .hardware = feed->hardware,
-        .held_frames = DN_QUEUE_FRAMES + DN_UPLOAD_SLOTS + 2,
+        .audited = !setup->preview,
+        .held_frames = DN_QUEUE_FRAMES + DN_UPLOAD_SLOTS + 2 + setup->preview,
         .threads = setup->threads,
         .conceal = setup->spec->on_damage == DN_DAMAGE_CONCEAL,
         .scale = setup->spec->on_format_change == DN_FORMAT_CHANGE_SCALE,

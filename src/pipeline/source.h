@@ -15,6 +15,7 @@ struct dn_source_setup {
     struct dn_stream *stream;
     int threads;                /* for each decoder */
     bool tight;                 /* frames are to have no gaps between their rows */
+    bool preview;               /* the first frames are wanted soon, and damage need not be found */
     bool encoder_is_slow;       /* so the cores that NVDEC frees are of use */
     AVBufferRef *device_frames; /* frames are to stay on the device, in these; may be NULL */
     dn_packet_fn *on_other;     /* as in struct dn_decoder_setup */
