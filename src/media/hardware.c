@@ -111,6 +111,13 @@ AVBufferRef *dn_hardware_frames(AVBufferRef *device, enum AVPixelFormat pixels, 
     return pool;
 }
 
+enum dn_status dn_hardware_take_frame(AVBufferRef *frames, AVFrame *frame, struct dn_error *err)
+{
+    if (av_hwframe_get_buffer(frames, frame, 0) < 0)
+        return dn_fail(err, DN_GPU_OUT_OF_MEMORY, "cannot take device memory for NVENC");
+    return DN_OK;
+}
+
 static bool decodes(AVBufferRef *device, const char *name, const char *key_frame)
 {
     const AVCodec *codec = avcodec_find_decoder_by_name(name);

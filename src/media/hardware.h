@@ -27,6 +27,7 @@ enum dn_status dn_hardware_fetch(AVFrame *host, const AVFrame *frame, struct dn_
 /* A pool of frames in device memory, for NVENC. NULL if it cannot be had. */
 AVBufferRef *dn_hardware_frames(AVBufferRef *device, enum AVPixelFormat pixels, int width,
                                 int height);
+enum dn_status dn_hardware_take_frame(AVBufferRef *frames, AVFrame *frame, struct dn_error *err);
 
 struct dn_hardware_codecs {
     char decode[64], encode[64]; /* names with a space between them; empty for none */

@@ -15,6 +15,7 @@ enum {
     DN_MAX_SIDE_PX = 16384,
     DN_MAX_PIXELS = 16384 * 8192,
     DN_MAX_STREAMS = 512,
+    DN_PACKET_OVERHEAD_BYTES = 512, /* what holding one costs beyond its data */
 };
 
 struct dn_input_setup {

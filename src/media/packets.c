@@ -6,6 +6,7 @@
 
 enum {
     SPLICE_US = 200000, /* a clock that falls by more was restarted */
+    MAX_SKIPPING_BYTES = 128 << 20,
     Y4M_MARK_BYTES = sizeof "FRAME\n" - 1,
 };
 
@@ -145,10 +146,15 @@ enum dn_status dn_input_read_ahead(struct dn_input *input, const AVPacket **pack
     return status;
 }
 
+static void drop_packets(struct dn_input *input, size_t count)
+{
+    for (AVPacket *held; count-- && av_fifo_read(input->read_ahead, &held, 1) >= 0;)
+        av_packet_free(&held);
+}
+
 void dn_input_drop_read_ahead(struct dn_input *input)
 {
-    for (AVPacket *held; av_fifo_read(input->read_ahead, &held, 1) >= 0;)
-        av_packet_free(&held);
+    drop_packets(input, SIZE_MAX);
 }
 
 static void forget_position(struct dn_input *input)
@@ -182,6 +188,29 @@ static enum dn_status find_key_frame(struct dn_input *input, bool *found, struct
     }
 }
 
+/* Reads up to the window, and drops what lies before the last key frame on the way. */
+static enum dn_status skip_to_last_key_frame(struct dn_input *input, struct dn_error *err)
+{
+    for (size_t held = 0, bytes = 0; bytes < MAX_SKIPPING_BYTES; held++) {
+        const AVPacket *packet;
+        if (av_fifo_peek(input->read_ahead, &packet, 1, held) < 0 &&
+            dn_input_read_ahead(input, &packet, err))
+            return err->status;
+        if (!packet)
+            break;
+        bytes += packet->size + DN_PACKET_OVERHEAD_BYTES;
+        if (packet->stream_index != input->video->index)
+            continue;
+        if (packet->pts == AV_NOPTS_VALUE || packet->pts > input->window_first)
+            break;
+        if (packet->flags & AV_PKT_FLAG_KEY) {
+            drop_packets(input, held);
+            held = bytes = 0;
+        }
+    }
+    return DN_OK;
+}
+
 /* Not every container knows its key frames, so this steps back until it has one. Even the first
  * step is early if sound is wanted, which may be stored ahead of its picture. */
 static enum dn_status seek_window(struct dn_input *input, double start, struct dn_error *err)
@@ -196,7 +225,7 @@ static enum dn_status seek_window(struct dn_input *input, double start, struct d
             find_key_frame(input, &found, err))
             return err->status;
         if (found)
-            return DN_OK;
+            return margin && input->setup.picture_only ? skip_to_last_key_frame(input, err) : DN_OK;
     }
     const struct dn_input was = *input;
     dn_input_close(input);
@@ -206,7 +235,7 @@ static enum dn_status seek_window(struct dn_input *input, double start, struct d
     input->window_end = was.window_end;
     input->frames_total = was.frames_total;
     input->trimmed = true;
-    return DN_OK;
+    return input->setup.picture_only ? skip_to_last_key_frame(input, err) : DN_OK;
 }
 
 static int64_t ticks_at(const struct dn_input *input, double seconds)

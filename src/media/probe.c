@@ -7,7 +7,6 @@
 
 enum {
     MAX_READ_AHEAD_BYTES = 256 << 20,
-    PACKET_OVERHEAD_BYTES = 512,
     CAPTION_SEARCH_PACKETS = 30,
     HEAD_BYTES = 4096, /* where a packet's SEI and user data lie */
 };
@@ -66,7 +65,7 @@ static enum dn_status next_packet(struct probe *probe, const AVPacket **packet,
             return err->status;
         if (!*packet)
             return DN_OK;
-        probe->bytes += (*packet)->size + PACKET_OVERHEAD_BYTES;
+        probe->bytes += (*packet)->size + DN_PACKET_OVERHEAD_BYTES;
         if ((*packet)->stream_index == probe->input->video->index && (*packet)->size) {
             inspect(probe, *packet);
             return DN_OK;

@@ -9,7 +9,7 @@
 bool dn_units_have_hole(const AVCodecParameters *par, const AVPacket *packet);
 
 /* A copy with only the start of each slice, which gives a decoder all but the samples. NULL for
- * other codecs, for units that have start codes in place of lengths, and without memory. */
+ * other codecs, and without memory. */
 AVPacket *dn_units_headers(const AVCodecParameters *par, const AVPacket *packet);
 
 #endif

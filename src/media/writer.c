@@ -12,7 +12,6 @@
 
 enum {
     MAX_WAITING_BYTES = 64 << 20,
-    PACKET_OVERHEAD_BYTES = 512,
     PRE_ROLL_US = 100000, /* of sound before a cut, for a decoder to settle on */
 };
 
@@ -274,7 +273,7 @@ static enum dn_status put_oldest(struct dn_writer *writer, int index, struct dn_
     const AVStream *stream = writer->input->demuxer->streams[index];
     AVPacket *packet = NULL;
     av_fifo_read(writer->lanes[index].waiting, &packet, 1);
-    writer->waiting_bytes -= packet->size + PACKET_OVERHEAD_BYTES;
+    writer->waiting_bytes -= packet->size + DN_PACKET_OVERHEAD_BYTES;
     enum dn_status status = DN_OK;
     if (packet->dts == AV_NOPTS_VALUE) /* as for data in a transport stream */
         packet->dts = packet->pts != AV_NOPTS_VALUE
@@ -326,7 +325,7 @@ static enum dn_status hold(struct dn_writer *writer, AVPacket *packet, struct dn
         av_packet_free(&held);
         return dn_fail_memory(err);
     }
-    writer->waiting_bytes += packet->size + PACKET_OVERHEAD_BYTES;
+    writer->waiting_bytes += packet->size + DN_PACKET_OVERHEAD_BYTES;
     if (writer->waiting_bytes <= MAX_WAITING_BYTES)
         return DN_OK;
     const int64_t likely_first = FFMAX(input->window_first, FFMAX(input->video->start_time, 0));

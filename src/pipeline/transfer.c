@@ -1,9 +1,6 @@
 /* Rings of device buffers, ordered by events. */
 #include "pipeline/transfer.h"
 
-#include <libavutil/hwcontext.h>
-#include <libavutil/imgutils.h>
-
 #include "media/hardware.h"
 
 static const struct dn_backend *backend_of(const struct dn_transfer *transfer)
@@ -94,7 +91,8 @@ static void copy_plane(struct dn_stream *stream, const struct dn_layout *layout,
                        uint8_t *to, const uint8_t *from, int from_stride)
 {
     const size_t rows = dn_pixels_plane_rows(layout->pixels, plane, layout->height),
-                 row_bytes = av_image_get_linesize(layout->pixels, layout->width, plane),
+                 row_bytes = dn_layout_make(layout->pixels, layout->width, layout->height, 1)
+                                 .linesize[plane],
                  stride = layout->linesize[plane];
     const struct dn_backend *backend = stream->device.backend;
     if (from_stride == layout->linesize[plane])
@@ -163,8 +161,8 @@ enum dn_status dn_download_begin(struct dn_transfer *down, const AVFrame *source
     const struct dn_layout *layout = &down->layout;
     struct dn_slot *slot = current(down);
     if (down->device_frames) {
-        if (av_hwframe_get_buffer(down->device_frames, out, 0) < 0)
-            return dn_fail(err, DN_GPU_OUT_OF_MEMORY, "cannot take device memory for NVENC");
+        if (dn_hardware_take_frame(down->device_frames, out, err))
+            return err->status;
         out->width = layout->width;
         out->height = layout->height;
         *image = dn_pixels_image(dn_hardware_pixels(out), out->data, out->linesize);
