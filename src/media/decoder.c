@@ -151,16 +151,22 @@ static enum dn_status audit(struct dn_decoder *decoder, const AVPacket *packet,
                             struct dn_error *err)
 {
     const struct dn_input *input = decoder->input;
-    int64_t time = packet && packet->pts != AV_NOPTS_VALUE ? packet->pts : decoder->watch.next_time;
     if (!decoder->audit)
         return DN_OK;
-    if (!dn_audit_send(decoder->audit, packet, time, &time))
-        return dn_fail(err, DN_GPU_FAILURE, "NVDEC failed");
+    const int64_t now =
+        packet && packet->pts != AV_NOPTS_VALUE ? packet->pts : decoder->watch.next_time;
+    int64_t time;
+    const bool going = dn_audit_send(decoder->audit, packet, now, &time);
+    if (!going && time == AV_NOPTS_VALUE) /* damage or a change of format may have stopped it */
+        time = now;
     if (time == AV_NOPTS_VALUE || time >= input->window_end)
         return DN_OK;
     const enum dn_status status = dn_recheck(&decoder->setup, time, err);
     if (status == DN_INPUT_CORRUPT)
         return dn_watch_damaged(&decoder->watch, time, err);
+    if (!status && !going)
+        return dn_fail(err, DN_GPU_FAILURE, "NVDEC failed near %.3f s",
+                       dn_input_seconds(input, time));
     if (status || time < input->window_first)
         return status;
     dn_audit_close(&decoder->audit); /* or each further picture might cost as much */

@@ -147,8 +147,7 @@ json_t *dn_task_run(struct dn_task *task)
     struct dn_error err = {0};
     atomic_store(&task->log_lines, 0);
     const enum dn_status status = run_task(task, &outcome, &err);
-    /* The codecs' threads leave freed frames in many heaps, which would add up from job to job. */
-    malloc_trim(0);
+    malloc_trim(0); /* or the largest job's frames would stay with the worker */
     return json_pack("{s:s, s:s, s:o*, s:o*, s:o*}", "type", "result", "tag", task->tag, "result",
                      outcome.result, "warnings", outcome.warnings, "error",
                      status ? dn_problem_to_json(&err) : NULL);

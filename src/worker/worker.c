@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
@@ -21,6 +22,9 @@ enum {
     CORES_PER_STREAM = 4,
     /* Room for a 4K job with the default filter. */
     GIB_PER_STREAM = 3,
+    /* Each of malloc's heaps keeps megabytes that malloc_trim leaves, and the codecs' threads would
+     * in time use eight heaps for each core. */
+    HEAPS = 4,
     NICENESS = 10
 };
 
@@ -268,6 +272,7 @@ enum dn_status dn_worker_run(const struct dn_worker_options *options, const stru
     if (!worker)
         return dn_fail(err, DN_OUT_OF_MEMORY, "there is no memory for a worker");
     defer_to_daemon();
+    mallopt(M_ARENA_MAX, HEAPS);
     dn_pipeline_init();
     uv_mutex_init(&worker->mutex);
     uv_mutex_init(&worker->send_mutex);
