@@ -180,7 +180,7 @@ static __device__ uint64_t narrow_run(const dn_pyramid_args &args, int x, int y)
     uint64_t bytes = 0;
 #pragma unroll
     for (int i = 0; i < RUN; i++)
-        bytes |= static_cast<uint64_t>(run.code[i] >> args.shift & 255) << 8 * i;
+        bytes |= uint64_t{dn_level_code(run.code[i], args.gain, args.lift, args.shift)} << 8 * i;
     const int first = bytes & 255;
     const bool blank =
         first <= DN_BLACKEST && bytes == first * EACH_BYTE && x + RUN <= args.plane.width;

@@ -105,10 +105,18 @@ static void match(struct dn_motion *m, const struct frame *before, const struct 
 void dn_motion_add(struct dn_motion *m, int64_t number, const struct dn_plane *plane, float sigma,
                    bool follows)
 {
+    dn_motion_add_faded(m, number, plane, DN_NO_FADE, sigma, follows);
+}
+
+void dn_motion_add_faded(struct dn_motion *m, int64_t number, const struct dn_plane *plane,
+                         struct dn_fade fade, float sigma, bool follows)
+{
     struct frame *now = frame_of(m, number);
     now->sigma = sigma;
     struct dn_pyramid_args args = {.plane = *plane,
                                    .shift = m->setup.depth - 8,
+                                   .gain = (int)lroundf(256 * fade.gain),
+                                   .lift = (int)lroundf(ldexpf(fade.lift, m->setup.depth)),
                                    .blank_step = dn_min((int)(sigma + 0.5f), 30),
                                    .count = m->levels};
     memcpy(args.levels, now->levels, sizeof args.levels);

@@ -7,6 +7,13 @@
 
 struct dn_motion;
 
+/* A change of brightness and contrast: a value in 8-bit codes becomes gain * value + lift. */
+struct dn_fade {
+    float gain, lift;
+};
+
+#define DN_NO_FADE ((struct dn_fade){1, 0})
+
 struct dn_motion_setup {
     int width, height, depth;
     int block;         /* side of the window that is compared: even, 4 to 32 */
@@ -32,6 +39,11 @@ struct dn_field dn_motion_new_field(const struct dn_motion *motion, struct dn_ar
  * the plane's noise in 8-bit codes. */
 void dn_motion_add(struct dn_motion *motion, int64_t number, const struct dn_plane *plane,
                    float sigma, bool follows);
+
+/* The same for the plane as it would be after a fade, whose gain is at most 32. sigma is the noise
+ * after it too. */
+void dn_motion_add_faded(struct dn_motion *motion, int64_t number, const struct dn_plane *plane,
+                         struct dn_fade fade, float sigma, bool follows);
 
 /* Fills fields[k] with the vectors from frame number to frame first + k, for k below count, which
  * is at most DN_MAX_TRACK. The range includes number, whose field is zero, and lies in one scene.

@@ -3,8 +3,8 @@
 
 #include <math.h>
 
-/* Moves the count quietest to the front (Hoare's selection; sorting would cost a millisecond). */
-static void select_quietest(struct dn_ranked *ranks, int size, int count)
+/* Hoare's selection; sorting would cost a millisecond. */
+void dn_select_quietest(struct dn_ranked *ranks, int size, int count)
 {
     for (int low = 0, high = size - 1; low < high;) {
         const float pivot = ranks[count - 1].loudness;
@@ -92,9 +92,9 @@ static float patchiness(const struct dn_bin *bin, const float squares[64], int f
 void dn_bin_average(const struct dn_samples *samples, struct dn_bin *bin, int end)
 {
     struct dn_ranked *ranks = samples->ranks + bin->first;
-    select_quietest(ranks, bin->members, end);
+    dn_select_quietest(ranks, bin->members, end);
     if (end > bin->kept)
-        select_quietest(ranks, end, end - bin->kept);
+        dn_select_quietest(ranks, end, end - bin->kept);
     ranks += end - bin->kept;
     float squares[64] = {0};
     const float share = 1.0f / (float)bin->kept;

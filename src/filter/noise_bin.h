@@ -15,6 +15,7 @@ struct dn_ranked {
 struct dn_samples {
     const struct dn_sample *sample;
     int count, frames;
+    int overlap;             /* how many samples cover a pixel, and at least 1 */
     struct dn_ranked *ranks; /* room for count, to work in */
 };
 
@@ -25,6 +26,9 @@ struct dn_bin {
     float patchiness;
     float measured, discount, least, most, level; /* variances */
 };
+
+/* Moves the count quietest to the front. */
+void dn_select_quietest(struct dn_ranked *ranks, int size, int count);
 
 float dn_spectrum_mean(const float spectrum[64]);
 

@@ -127,7 +127,8 @@ static void fit_levels(struct dn_bin *bins, int count)
 /* Bins count by their samples, and by how little of what they measured is in doubt. */
 static float weight_of(const struct dn_bin *bin)
 {
-    const float sure = (bin->least + 0.2f * bin->level + DN_TINY) / (bin->measured + DN_TINY);
+    const float sure =
+        (fminf(bin->least, bin->level) + 0.2f * bin->level + DN_TINY) / (bin->measured + DN_TINY);
     return (float)bin->kept * sure * sure;
 }
 
@@ -185,6 +186,12 @@ static float level_at(const struct dn_bin *bins, int count, float brightness)
            (b->level - a->level) * (brightness - a->brightness) / (b->brightness - a->brightness);
 }
 
+static int kept_of(const struct dn_samples *samples, int members)
+{
+    return dn_max((int)((float)members * KEPT_SHARE),
+                  dn_min(FEWEST_KEPT * samples->overlap, dn_div_up(members, 4)));
+}
+
 /* Leaves the bins that can be measured at the front, and returns how many. */
 static int measure_bins(const struct dn_samples *samples, struct dn_bin bins[BINS])
 {
@@ -197,14 +204,60 @@ static int measure_bins(const struct dn_samples *samples, struct dn_bin bins[BIN
             continue;
         bins[count] = bins[b];
         struct dn_bin *bin = &bins[count++];
-        bin->kept = dn_max((int)((float)bin->members * KEPT_SHARE),
-                           dn_min(FEWEST_KEPT, dn_div_up(bin->members, 4)));
+        bin->kept = kept_of(samples, bin->members);
         dn_bin_average(samples, bin, bin->kept);
         dn_bin_bound(bin, samples->frames);
     }
     if (samples->frames == DN_SAMPLE_FRAMES)
         thaw(samples, bins, count);
     return count;
+}
+
+float dn_noise_lost_share(const struct dn_samples *samples)
+{
+    const float frames = (float)samples->frames;
+    int count = 0, lost = 0;
+    for (int i = 0; i < samples->count; i++) {
+        const struct dn_sample *sample = &samples->sample[i];
+        if (sample->stillness < DN_SAMPLE_BLANK)
+            samples->ranks[count++] =
+                (struct dn_ranked){-sample->texture - (frames - 1) * sample->judged, i};
+    }
+    const int boldest = dn_div_up(count, 4);
+    dn_select_quietest(samples->ranks, count, boldest);
+    /* Followed well, a block's mean over time has 5 or more times the energy of its change. */
+    for (int k = 0; k < boldest; k++) {
+        const struct dn_sample *sample = &samples->sample[samples->ranks[k].index];
+        lost += sample->texture / frames < 2.5f * sample->judged;
+    }
+    return (float)lost / (float)dn_max(boldest, 1);
+}
+
+static float level_of(const struct dn_profile *profile, const struct dn_sample *sample)
+{
+    return profile->level[dn_level_of(sample->brightness)] + DN_TINY;
+}
+
+float dn_noise_room(const struct dn_samples *samples, const struct dn_profile *profile)
+{
+    struct dn_ranked *ranks = samples->ranks;
+    int count = 0;
+    for (int i = 0; i < samples->count; i++) {
+        const struct dn_sample *sample = &samples->sample[i];
+        if (sample->stillness < DN_SAMPLE_BLANK)
+            ranks[count++] = (struct dn_ranked){sample->judged / level_of(profile, sample), i};
+    }
+    if (!count)
+        return 0;
+    const int kept = kept_of(samples, count);
+    dn_select_quietest(ranks, count, kept);
+    for (int k = 0; k < kept; k++) {
+        const struct dn_sample *sample = &samples->sample[ranks[k].index];
+        ranks[k].loudness = sample->measured[0] / level_of(profile, sample);
+    }
+    /* The median, since an edge may lie wholly in the measured frequencies. */
+    dn_select_quietest(ranks, kept, kept / 2 + 1);
+    return ranks[kept / 2].loudness;
 }
 
 float dn_noise_fit(const struct dn_samples *samples, struct dn_profile *profile)

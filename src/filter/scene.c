@@ -7,7 +7,7 @@
 
 enum {
     MAX_CELLS = 2304,
-    FEWEST_CELLS = 12, /* below this, chance alone would make cuts */
+    FEWEST_CELLS = 12, /* below this, chance alone would make cuts and fades */
     GRAIN_HISTORY = 8,
     PATCH = 6, /* cells on a side of what is matched between thumbnails */
     REACH = 3, /* cells that a patch may have moved */
@@ -74,7 +74,13 @@ void dn_scenes_survey(struct dn_scenes *s, const struct dn_frame *frame,
     s->stream->device.backend->event_record(s->stream, survey->done);
 }
 
-/* The grain that a sixth of the cells stay under, to an eighth of an octave. Bars are left out. */
+/* An odd stride leaves no column out; a few hundred cells are enough. */
+static int stride_for(int count)
+{
+    return count / 400 | 1;
+}
+
+/* The grain that a sixth of the cells stay under. Bars are left out. */
 static float typical_grain(const struct dn_cell *cells, int count)
 {
     enum {
@@ -84,13 +90,13 @@ static float typical_grain(const struct dn_cell *cells, int count)
     };
     const int lowest = dn_float_bits(1.0f / 16) >> SHIFT;
     int histogram[BINS] = {0}, seen = 0;
-    /* An odd stride leaves no column out; a few hundred cells are enough. */
-    for (int i = 0; i < count; i += count / 400 | 1, seen++)
+    for (int i = 0; i < count; i += stride_for(count), seen++)
         histogram[dn_clamp((dn_float_bits(cells[i].grain) >> SHIFT) - lowest, 0, BINS - 1)]++;
     int wanted = (seen - histogram[0]) / 6;
-    for (int bin = 1; bin < BINS; bin++)
-        if ((wanted -= histogram[bin]) < 0)
-            return dn_bits_float((bin + lowest) << SHIFT | 1 << (SHIFT - 1));
+    for (int bin = 1; bin < BINS; wanted -= histogram[bin++])
+        if (wanted < histogram[bin])
+            return dn_bits_float(((bin + lowest) << SHIFT) +
+                                 ((2 * wanted + 1) << (SHIFT - 1)) / histogram[bin]);
     return 0;
 }
 
@@ -232,6 +238,49 @@ static bool content_changed(struct dn_scenes *s, const struct dn_cell *now,
     return cut;
 }
 
+/* Gives the cells of the frame before the mean and the variance that they have now, if the two are
+ * much the same picture. */
+static struct dn_fade fit_fade(const struct dn_cell *now, const struct dn_cell *before, int count)
+{
+    const float share = 1 / (float)dn_div_up(count, stride_for(count)), flat = 0.25f;
+    float mean_now = 0, mean_before = 0, spread_now = flat, spread_before = flat, shared = flat;
+    for (int i = 0; i < count; i += stride_for(count)) {
+        mean_now += share * now[i].mean;
+        mean_before += share * before[i].mean;
+    }
+    for (int i = 0; i < count; i += stride_for(count)) {
+        const float a = now[i].mean - mean_now, b = before[i].mean - mean_before;
+        spread_now += share * a * a;
+        spread_before += share * b * b;
+        shared += share * a * b;
+    }
+    const float gain = sqrtf(spread_now / spread_before);
+    const bool alike =
+        shared > 0.75f * gain * spread_before || fminf(spread_now, spread_before) < 1;
+    return alike ? (struct dn_fade){gain, mean_now - gain * mean_before} : DN_NO_FADE;
+}
+
+/* A bright object that comes or goes changes the mean and the variance too, so a fade must explain
+ * most of the cells better than no change does. */
+static void judge_change(const struct dn_scenes *s, const struct dn_cell *now,
+                         const struct dn_cell *before, struct dn_verdict *verdict)
+{
+    const int count = s->columns * s->rows;
+    const struct dn_fade fade = fit_fade(now, before, count);
+    const float stir = 2 + 3 * verdict->grain / (float)s->args.side;
+    int cells = 0, votes = 0, stirred[2] = {0};
+    for (int i = 0; i < count; i += stride_for(count), cells++) {
+        const float plain = fabsf(now[i].mean - before[i].mean);
+        const float faded = fabsf(now[i].mean - fade.gain * before[i].mean - fade.lift);
+        votes += (faded < 0.8f * plain - 0.1f) - (plain < faded && now[i].grain > 0);
+        stirred[0] += plain > stir;
+        stirred[1] += faded > stir;
+    }
+    const bool fades = 10 * votes > cells;
+    verdict->fade = fades ? fade : DN_NO_FADE;
+    verdict->stirred = (float)stirred[fades] / (float)cells;
+}
+
 /* NULL if the device has failed. */
 static const struct dn_cell *wait_for_survey(struct dn_scenes *s, int64_t number)
 {
@@ -270,11 +319,14 @@ struct dn_verdict dn_scenes_judge(struct dn_scenes *s)
     const int64_t number = s->judged++;
     const struct dn_cell *now = wait_for_survey(s, number);
     if (!now)
-        return (struct dn_verdict){.cut = !number};
-    struct dn_verdict verdict = {.cut = true, .grain = typical_grain(now, s->columns * s->rows)};
+        return (struct dn_verdict){.cut = !number, .fade = DN_NO_FADE};
+    struct dn_verdict verdict = {
+        .cut = true, .grain = typical_grain(now, s->columns * s->rows), .fade = DN_NO_FADE};
     if (number) {
         const struct dn_cell *before = s->ring[(number - 1) % s->ring_size].cells;
         verdict.likeness = likeness(s, now, before, verdict.grain);
+        if (s->columns * s->rows >= FEWEST_CELLS)
+            judge_change(s, now, before, &verdict);
         if (!verdict.likeness)
             s->least_change = least_change(now, s->columns * s->rows);
         verdict.cut =

@@ -2,7 +2,7 @@
 #ifndef DN_FILTER_SCENE_H
 #define DN_FILTER_SCENE_H
 
-#include "backend/arena.h"
+#include "filter/motion.h"
 
 struct dn_scenes;
 
@@ -16,7 +16,9 @@ enum dn_likeness {
 struct dn_verdict {
     bool cut; /* other content, or quite another amount of noise */
     enum dn_likeness likeness;
-    float grain; /* a rough sigma of the first plane in 8-bit codes, from that frame alone */
+    float grain;   /* a rough sigma of the first plane in 8-bit codes, from that frame alone */
+    float stirred; /* the share of the picture that changed by more than fades and noise explain */
+    struct dn_fade fade; /* from the frame before, where that explains much of the difference */
 };
 
 /* planes is how many to compare for repeats. Up to waiting frames may be surveyed and not judged.

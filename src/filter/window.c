@@ -4,12 +4,12 @@
 #include <assert.h>
 #include <math.h>
 
+#include "filter/noise_course.h"
+
 enum {
     MAX_LAG = 8,
     MAX_REPEATS = 3,
     MAX_SPAN = 64,
-    MEASURE_EVERY = 96, /* frames, while the grain stays as it was */
-    MEASURE_AT_MOST_EVERY = 12,
 };
 
 struct dn_window {
@@ -28,10 +28,8 @@ struct dn_window {
     bool finished;
     const struct dn_slot *slots[MAX_SPAN];
 
-    struct dn_noise noise, target; /* noise eases toward each new measurement */
-    int64_t profiled;              /* frames that have been given their noise */
-    int64_t measured_at;
-    float measured_grain;
+    struct dn_noise_course course;
+    int64_t profiled; /* frames that have been given their noise */
 };
 
 static struct dn_entry *frame(const struct dn_window *w, int64_t number)
@@ -69,7 +67,9 @@ struct dn_window *dn_window_open(struct dn_arena *arena, const struct dn_window_
     const struct dn_needs *needs = &setup->needs;
     w->setup = *setup;
     w->ahead = dn_max(needs->after, setup->leave_out != DN_FRAME_NEW);
-    dn_noise_set_white(&w->target, isnan(setup->sigma) ? 0 : (float)setup->sigma);
+    struct dn_reading given = {.sure = true};
+    dn_noise_set_white(&given.noise, isnan(setup->sigma) ? 0 : (float)setup->sigma);
+    dn_course_start(&w->course, &given);
     if (needs->noise && isnan(setup->sigma)) {
         w->meter = dn_noise_meter_open(arena, &setup->format);
         w->ahead = dn_max(w->ahead, DN_NOISE_FRAMES - 1);
@@ -161,56 +161,79 @@ static int reach(const struct dn_window *w, int direction, int limit)
     return steps;
 }
 
+/* A tiny picture's grain is mostly chance, and says nothing of how the noise changes. */
+static float telling_grain(const struct dn_window *w, int64_t number)
+{
+    const struct dn_format *format = &w->setup.format;
+    return format->width * format->height < 32 * 24 ? 0 : frame(w, number)->verdict.grain;
+}
+
 /* Measures on the latest distinct frames from the next one to last. False if there are too few. */
-static bool measure(struct dn_window *w, int64_t last, int fewest, struct dn_noise *noise)
+static bool measure(struct dn_window *w, int64_t last, int fewest, struct dn_reading *reading)
 {
     struct dn_frame frames[DN_NOISE_FRAMES];
+    struct dn_fade fades[DN_NOISE_FRAMES];
+    float stirred[DN_NOISE_FRAMES];
     int first = DN_NOISE_FRAMES;
-    for (int64_t n = last; n >= w->next && first > 0; n--)
-        if (n == w->next || !frame(w, n)->verdict.likeness)
-            frames[--first] = frame(w, n)->slot.picture;
-    if (DN_NOISE_FRAMES - first < fewest)
-        return false;
-    w->measured_at = last;
-    w->measured_grain = frame(w, last)->verdict.grain;
+    for (int64_t n = last; n >= w->next && first > 0; n--) {
+        const struct dn_entry *entry = frame(w, n);
+        if (n == w->next || !entry->verdict.likeness) {
+            frames[--first] = entry->slot.picture;
+            fades[first] = entry->verdict.fade;
+            stirred[first] = entry->verdict.stirred;
+        }
+    }
     /* Grain is the finest detail only, and real noise is mostly coarser. */
-    dn_noise_measure(w->meter, frames + first, DN_NOISE_FRAMES - first, 1.5f * w->measured_grain,
-                     noise);
+    struct dn_noise_clip clip = {frames + first, fades + first, DN_NOISE_FRAMES - first,
+                                 .rough_sigma = 1.5f * frame(w, last)->verdict.grain};
+    if (clip.count < fewest)
+        return false;
+    for (int t = 1; t < clip.count; t++)
+        clip.stirred += stirred[first + t] / (float)(clip.count - 1);
+    reading->last = last;
+    reading->grain = telling_grain(w, last);
+    reading->sure = dn_noise_measure(w->meter, &clip, &reading->noise);
     return true;
+}
+
+/* The opening frames are measured too, if the window holds about twice what is needed. */
+static void measure_new_scene(struct dn_window *w, int64_t last)
+{
+    struct dn_reading opening, reading;
+    const bool twice = last - w->next >= 2 * DN_NOISE_FRAMES - 3 &&
+                       measure(w, w->next + DN_NOISE_FRAMES - 1, 1, &opening);
+    if (!measure(w, last, 1, &reading))
+        return;
+    if (twice && opening.sure >= reading.sure) {
+        dn_noise_blend(&reading.noise, &opening.noise, opening.sure == reading.sure ? 0.5f : 1);
+        reading.sure = opening.sure;
+    }
+    dn_course_start(&w->course, &reading);
 }
 
 static void keep_noise_current(struct dn_window *w, bool starts_scene)
 {
     const int64_t last = w->next + reach(w, 1, w->ahead);
-    struct dn_noise fresh;
+    struct dn_reading reading;
     if (starts_scene) {
-        /* The opening frames are measured too, if the window holds about twice what is needed. */
-        const bool twice = last - w->next >= 2 * DN_NOISE_FRAMES - 3 &&
-                           measure(w, w->next + DN_NOISE_FRAMES - 1, 1, &fresh);
-        measure(w, last, 1, &w->target);
-        if (twice)
-            dn_noise_blend(&w->target, &fresh, 0.5f);
-        return;
+        measure_new_scene(w, last);
+    } else if (dn_course_wants_reading(&w->course, last, telling_grain(w, last)) &&
+               measure(w, last, DN_NOISE_FRAMES / 2, &reading)) {
+        const int64_t stale = dn_course_add(&w->course, &reading);
+        if (stale < w->profiled)
+            w->profiled = stale > w->next ? stale : w->next;
     }
-    const float grain = frame(w, last)->verdict.grain;
-    const bool drifted = fabsf(grain - w->measured_grain) > 0.2f * w->measured_grain + 0.1f;
-    if (last - w->measured_at >= (drifted ? MEASURE_AT_MOST_EVERY : MEASURE_EVERY) &&
-        measure(w, last, DN_NOISE_FRAMES / 2, &fresh))
-        dn_noise_blend(&w->target, &fresh, drifted ? 1 : 0.5f);
 }
 
 static void give_noise(struct dn_window *w, const struct dn_view *view)
 {
     if (w->meter && !frame(w, w->next)->held)
         keep_noise_current(w, view->starts_scene);
-    if (view->starts_scene)
-        w->noise = w->target;
     for (; w->profiled <= w->next + view->after; w->profiled++) {
         struct dn_entry *entry = frame(w, w->profiled);
-        dn_noise_blend(&w->noise, &w->target, 0.2f);
-        entry->noise = w->noise;
+        entry->noise = *dn_course_noise(&w->course, w->profiled);
         for (int p = 0; p < DN_MAX_PLANES; p++)
-            entry->slot.sigma[p] = sqrtf(w->noise.variance[p]);
+            entry->slot.sigma[p] = sqrtf(entry->noise.variance[p]);
     }
 }
 

@@ -32,6 +32,7 @@ struct dn_level {
 struct dn_pyramid_args {
     struct dn_plane plane;
     int shift;      /* bits to drop */
+    int gain, lift; /* in 1/256, and in 1/256 of the plane's codes: they undo a fade */
     int blank_step; /* for dn_blank_pattern */
     int count;
     struct dn_level levels[DN_MAX_LEVELS];
@@ -69,6 +70,12 @@ enum {
 DN_INLINE int dn_blank_pattern(int x, int y, int step)
 {
     return (int)((uint32_t)(x / DN_BLANK_RUN * 73 + y / 4 * 1013) * 2654435761U >> 29) * step;
+}
+
+/* A gain of up to 32 times, and a lift of up to 32 times the peak, cannot overflow. */
+DN_INLINE uint8_t dn_level_code(int code, int gain, int lift, int shift)
+{
+    return (uint8_t)dn_clamp((code * gain + lift) >> (8 + shift), 0, 255);
 }
 
 DN_INLINE uint8_t dn_level_mean(int sum, int level)

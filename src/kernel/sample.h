@@ -36,7 +36,9 @@ struct dn_sample_args {
     int count, shift_x, shift_y;
     int columns, rows; /* of samples, spread evenly over the plane */
     float to_8_bits;
-    float space[64], time[64]; /* DCT matrices of size 8 and count, as [frequency * 8 + place] */
+    float space[64], time[64];    /* DCT matrices of size 8 and count, as [frequency * 8 + place] */
+    float lift[DN_SAMPLE_FRAMES]; /* what a fade adds to each pixel, by temporal frequency */
+    float luma_gain, luma_lift;   /* from the first frame's brightness to its mean over a fade */
     struct dn_sample *samples;
 };
 
@@ -125,7 +127,7 @@ DN_INLINE void dn_sample_along_time(const struct dn_sample_args *args, struct dn
 {
     for (int k = 0; k < args->count; k++) {
         for (int i = first; i < 64; i += stride)
-            work->b[k][i] = 0;
+            work->b[k][i] = -args->lift[k];
         for (int t = 0; t < args->count; t++)
             for (int i = first; i < 64; i += stride)
                 work->b[k][i] += args->time[k * 8 + t] * work->a[t][i];
@@ -211,7 +213,8 @@ DN_INLINE void dn_sample_sum_up(const struct dn_sample_args *args,
                        : 0;
         sample->measured[t] = odd;
     }
-    sample->brightness = brightness / 64;
+    brightness = args->luma_gain * brightness / 64 + args->luma_lift;
+    sample->brightness = brightness > 0 ? brightness : 0;
     sample->judged = judged / (float)dn_max(args->count - 1, 1);
     sample->texture = texture;
     sample->sliding = sliding / (float)(args->count - dn_first_measured(args->count));

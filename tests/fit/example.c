@@ -54,7 +54,8 @@ enum dn_status example_load(struct example *e, const char *clean, const char *no
         for (int t = 0; t < DN_NOISE_FRAMES; t++)
             middle[t].plane[0] = e->noisy[FRAMES / 3 + t];
         struct dn_noise noise;
-        dn_noise_measure(meter, middle, DN_NOISE_FRAMES, 4, &noise);
+        dn_noise_measure(meter, &(struct dn_noise_clip){middle, NULL, DN_NOISE_FRAMES, 4, 0},
+                         &noise);
         e->profile = noise.plane[0];
         for (int n = 0; n < FRAMES; n++)
             dn_motion_add(motion, n, &e->noisy[n], dn_noise_for_motion(&noise), n > 0);

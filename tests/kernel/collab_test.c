@@ -238,20 +238,119 @@ START_TEST(graphics_are_left_as_they_are)
 }
 END_TEST
 
+static const struct dn_format grey = {160, 120, 8, 1, 0, 0, false};
+
+/* In from black, flicker, out to black, in from white, and a lamp that flickers. */
+static double faded(int kind, double value, int n)
+{
+    switch (kind) {
+    case 0:
+        return floor(16 + (value - 16) * (n + 2) / 18);
+    case 1:
+        return value + n % 2 * 8;
+    case 2:
+        return 16 + (value - 16) * fmax(fmin((10 - n) / 7.0, 1), 0);
+    case 3:
+        return 235 + (value - 235) * fmin((n + 1) / 10.0, 1);
+    default:
+        return value * (1 + 0.06 * sin(2.1 * n));
+    }
+}
+
+static struct clip faded_clip(int kind, int depth)
+{
+    struct clip clip =
+        clip_moving((struct dn_format){160, 120, depth, 1, 0, 0, false}, 16, 1, 0, 8);
+    for (int i = 0; i < 16 * 160 * 120; i++) {
+        uint16_t *sample = &clip.frame[i % 16].plane[0].data[i / 16];
+        *sample =
+            (uint16_t)lround(ldexp(faded(kind, ldexp(*sample, 8 - depth), i % 16), depth - 8));
+    }
+    return clip;
+}
+
+/* Of the frames from first on. */
+static void assert_left_alone(const struct clip *out, const struct clip *clean, int first)
+{
+    for (int n = first; n < out->count; n++) {
+        const double psnr = clip_psnr(out, clean, 0, n, 1);
+        ck_assert_msg(psnr > 50, "frame %d is at %.1f dB", n, psnr);
+    }
+}
+
 START_TEST(fades_and_flicker_are_neither_cuts_nor_noise)
 {
-    struct clip clean = clip_moving((struct dn_format){160, 120, 8, 1, 0, 0, false}, 16, 1, 0, 8);
-    for (int i = 0; i < 16 * 160 * 120; i++) {
-        uint16_t *sample = &clean.frame[i % 16].plane[0].data[i / 16];
-        *sample = (uint16_t)(_i ? *sample + i % 2 * 8 : 16 + (*sample - 16) * (i % 16 + 2) / 18);
+    struct clip clean = faded_clip(_i % 5, _i < 5 ? 8 : 16);
+    for (int s = 0; s < rig_stream_count(); s++) {
+        struct rig_job job = {.settings = "", .input = &clean};
+        struct clip out = rig_denoise(rig_stream(s), &job);
+        ck_assert_int_eq(job.scenes, 1);
+        assert_left_alone(&out, &clean, 0);
+        clip_free(&out);
     }
-    struct rig_job job = {.settings = "", .input = &clean};
+    clip_free(&clean);
+}
+END_TEST
+
+START_TEST(flicker_does_not_hide_the_noise)
+{
+    struct clip noisy = faded_clip(4, 8);
+    clip_add_noise(&noisy, 3, 1);
+    struct rig_job job = {.settings = "preset=fast", .input = &noisy};
+    struct clip out = rig_denoise(rig_stream(0), &job);
+    ck_assert_double_eq_tol(job.sigma[0], 3, 0.2);
+    clip_free(&out);
+    clip_free(&noisy);
+}
+END_TEST
+
+/* Most tracks leave the picture in the first two; the others are beyond the search's reach. */
+static const int fast_pans[][2] = {{-25, 0}, {13, 17}, {70, 0}, {-11, 47}, {150, -20}};
+
+START_TEST(fast_pans_are_not_noise)
+{
+    const struct dn_format format = {320, 192, 8, 1, 0, 0, false};
+    struct clip clean = clip_moving(format, 10, fast_pans[_i][0], fast_pans[_i][1], _i + 1);
+    struct clip out = denoise(&clean, "");
+    assert_left_alone(&out, &clean, 0);
+    clip_free(&out);
+
+    struct pair pair = {clean, clip_moving(format, 10, fast_pans[_i][0], fast_pans[_i][1], _i + 1)};
+    clip_add_noise(&pair.noisy, 4, _i);
+    struct rig_job job = {.settings = "preset=fast", .input = &pair.noisy};
+    out = rig_denoise(rig_stream(0), &job);
+    ck_assert_double_lt(job.sigma[0], 5);
+    ck_assert_double_gt(gain_db(&pair, &out, 0, 0, 10), _i < 2 ? 4 : 0);
+    clip_free(&out);
+    free_pair(&pair);
+}
+END_TEST
+
+/* In the last, still texture gives the picture more grain than the noise does. */
+START_TEST(noise_that_fades_away_is_let_go_at_once)
+{
+    enum {
+        FRAMES = 56,
+        FIRST_CLEAN = 42
+    };
+    const bool textured = _i == 2;
+    struct clip clean = clip_moving(grey, FRAMES, !textured, 0, 9),
+                noisy = clip_moving(grey, FRAMES, !textured, 0, 9);
+    for (int n = 0; n < FRAMES; n++) {
+        struct clip one = {grey, 1, &noisy.frame[n]};
+        clip_add_noise(&(struct clip){grey, 1, &clean.frame[n]}, 9 * textured, 1);
+        clip_add_noise(&one, 9 * textured, 1);
+        clip_add_noise(&one, fmin(fmax((FIRST_CLEAN - n) / 3.0, 0), 7), (n + 1) << 20);
+    }
+    struct rig_job job = {.settings = presets[_i > 0], .input = &noisy};
     struct clip out = rig_denoise(rig_stream(0), &job);
     ck_assert_int_eq(job.scenes, 1);
-    /* A fade this steep misleads some tracks, which then read as faint noise. */
-    ck_assert_double_gt(clip_psnr(&out, &clean, 0, 0, 16), _i ? 50 : 45);
+    assert_left_alone(&out, &clean, FIRST_CLEAN);
+    const struct pair pair = {clean, noisy};
+    ck_assert_double_gt(gain_db(&pair, &out, 0, 22, 12), 3);
     clip_free(&out);
     clip_free(&clean);
+    clip_free(&noisy);
 }
 END_TEST
 
@@ -284,7 +383,10 @@ DN_SUITE(collab)
     tcase_add_test(tests, bars_cost_a_dark_picture_nothing);
     tcase_add_test(tests, a_long_freeze_is_denoised_and_stays_still);
     tcase_add_loop_test(tests, graphics_are_left_as_they_are, 0, 3);
-    tcase_add_loop_test(tests, fades_and_flicker_are_neither_cuts_nor_noise, 0, 2);
+    tcase_add_loop_test(tests, fades_and_flicker_are_neither_cuts_nor_noise, 0, 6);
+    tcase_add_test(tests, flicker_does_not_hide_the_noise);
+    tcase_add_loop_test(tests, fast_pans_are_not_noise, 0, sizeof fast_pans / sizeof *fast_pans);
+    tcase_add_loop_test(tests, noise_that_fades_away_is_let_go_at_once, 0, 3);
     tcase_add_test(tests, a_faint_mark_that_moves_on_a_clean_picture_is_no_repeat);
     tcase_add_test(tests, strength_orders_the_results);
     suite_add_tcase(suite, tests);

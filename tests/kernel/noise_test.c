@@ -2,7 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "filter/noise.h"
+#include "filter/noise_course.h"
 #include "kernel/rig.h"
 #include "suites.h"
 
@@ -17,7 +17,8 @@ static struct dn_noise measure_on(struct dn_stream *stream, const struct clip *c
         rig_copy_frame(stream, &frames[n], &clip->frame[n]);
     }
     struct dn_noise noise;
-    dn_noise_measure(dn_noise_meter_open(&arena, &clip->format), frames, clip->count, 5, &noise);
+    dn_noise_measure(dn_noise_meter_open(&arena, &clip->format),
+                     &(struct dn_noise_clip){frames, NULL, clip->count, 5, 0}, &noise);
     dn_arena_free(&arena);
     ck_assert_int_eq(stream->error.status, DN_OK);
     return noise;
@@ -70,6 +71,27 @@ START_TEST(noise_that_grows_in_the_shadows_is_followed)
     for (int brightness = 50; brightness < 210; brightness += 32)
         ck_assert_double_eq_tol(
             sqrtf(noise.plane[0].level[dn_level_of((float)brightness)]) * brightness / 400, 1, 0.1);
+}
+END_TEST
+
+/* The dark strip is a fifth of the picture, and only 8 whole blocks of a colour plane. */
+START_TEST(a_small_picture_has_its_colour_noise_measured_at_each_brightness)
+{
+    struct clip clip = clip_new((struct dn_format){160, 64, 8, 3, 1, 1, false}, 8);
+    uint32_t seed = 2;
+    for (int i = 0; i < 8 * 3; i++) {
+        const struct dn_plane *plane = &clip.frame[i / 3].plane[i % 3];
+        for (int at = 0; at < plane->width * plane->height; at++) {
+            const bool dark = at % plane->width < plane->width / 5;
+            const double value = i % 3 || !dark ? 128 : 50;
+            plane->data[at] = (uint16_t)lround(value + (dark ? 8 : 3) * rig_gaussian(&seed));
+        }
+    }
+    const struct dn_noise noise = measure(&clip);
+    for (int p = 1; p < 3; p++) {
+        ck_assert_float_eq_tol(sqrtf(noise.plane[p].level[dn_level_of(50)]), 8, 0.6f);
+        ck_assert_float_eq_tol(sqrtf(noise.plane[p].level[dn_level_of(130)]), 3, 0.3f);
+    }
 }
 END_TEST
 
@@ -172,6 +194,47 @@ START_TEST(noise_that_a_codec_froze_in_places_is_still_found)
 }
 END_TEST
 
+static struct dn_reading reading_of(float sigma, int64_t last, bool sure)
+{
+    struct dn_reading reading = {.last = last, .grain = sigma, .sure = sure};
+    dn_noise_set_white(&reading.noise, sigma);
+    return reading;
+}
+
+START_TEST(what_wild_motion_showed_gives_way_to_a_sure_reading)
+{
+    const struct dn_reading readings[] = {reading_of(1, 7, false), reading_of(5, 19, true),
+                                          reading_of(1, 31, false)};
+    struct dn_noise_course course;
+    dn_course_start(&course, &readings[0]);
+    ck_assert(dn_course_wants_reading(&course, 19, 1));
+    dn_course_add(&course, &readings[1]);
+    dn_course_add(&course, &readings[2]);
+    for (int n = 31; n < 70; n++)
+        dn_course_noise(&course, n);
+    ck_assert_float_eq_tol(dn_course_noise(&course, 70)->variance[0], 25, 0.1f);
+}
+END_TEST
+
+/* Steady grain, then grain that jumps about while the noise stays as it is. */
+START_TEST(steady_noise_is_seldom_measured)
+{
+    struct dn_reading reading = reading_of(5, 7, true);
+    struct dn_noise_course course;
+    dn_course_start(&course, &reading);
+    uint32_t seed = 1;
+    int count = 0;
+    for (reading.last = 8; reading.last < 968; reading.last++) {
+        reading.grain = 5 * expf((_i ? 0.3f : 0.02f) * (float)rig_gaussian(&seed));
+        if (dn_course_wants_reading(&course, reading.last, reading.grain)) {
+            dn_course_add(&course, &reading);
+            count++;
+        }
+    }
+    ck_assert_int_le(count, _i ? 960 / 12 + 1 : 960 / 96);
+}
+END_TEST
+
 DN_SUITE(noise)
 {
     Suite *suite = suite_create("noise");
@@ -179,11 +242,14 @@ DN_SUITE(noise)
     tcase_add_loop_test(tests, white_noise_is_measured_in_each_plane, 0,
                         sizeof whites / sizeof *whites);
     tcase_add_test(tests, noise_that_grows_in_the_shadows_is_followed);
+    tcase_add_test(tests, a_small_picture_has_its_colour_noise_measured_at_each_brightness);
     tcase_add_test(tests, blurred_noise_has_a_falling_spectrum);
     tcase_add_test(tests, bars_and_logos_do_not_hide_the_noise);
     tcase_add_test(tests, texture_that_slides_by_parts_of_a_pixel_is_not_noise);
     tcase_add_test(tests, noise_that_lingers_reads_as_coded);
     tcase_add_test(tests, noise_that_a_codec_froze_in_places_is_still_found);
+    tcase_add_test(tests, what_wild_motion_showed_gives_way_to_a_sure_reading);
+    tcase_add_loop_test(tests, steady_noise_is_seldom_measured, 0, 2);
     suite_add_tcase(suite, tests);
     return suite;
 }

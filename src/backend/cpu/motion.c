@@ -187,10 +187,10 @@ static void narrow_row(const struct dn_pyramid_args *args, int y)
 {
     const uint16_t *restrict from = dn_row(&args->plane, y);
     uint8_t *restrict to = args->levels[0].origin + y * args->levels[0].stride;
-    const int shift = args->shift, width = args->plane.width;
+    const int gain = args->gain, lift = args->lift, shift = args->shift, width = args->plane.width;
 #pragma omp simd
     for (int x = 0; x < width; x++)
-        to[x] = (uint8_t)(from[x] >> shift);
+        to[x] = dn_level_code(from[x], gain, lift, shift);
     for (int x = 0; x + DN_BLANK_RUN <= width; x += DN_BLANK_RUN)
         if (to[x] <= DN_BLACKEST && !memcmp(to + x, to + x + 1, DN_BLANK_RUN - 1))
             memset(to + x, to[x] + dn_blank_pattern(x, y, args->blank_step), DN_BLANK_RUN);
