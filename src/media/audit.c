@@ -12,6 +12,7 @@
 
 enum {
     PICTURES_IN_FLIGHT = 3,
+    MAX_SURFACES = 32,
     THUMBNAIL_SIDE_PX = 64 /* what mapping a picture scales it to */
 };
 
@@ -19,12 +20,14 @@ struct dn_audit {
     CudaFunctions *cuda;
     CuvidFunctions *cuvid;
     CUcontext context;
+    enum AVCodecID id;
     AVBSFContext *to_annex_b;
     AVPacket *packet;
     CUvideoparser parser;
     CUvideodecoder decoder;
-    int64_t first_time; /* pictures shown before it lack their references, and are dropped */
-    int64_t damaged_at;
+    int64_t sent, concealed;
+    int64_t numbers[MAX_SURFACES]; /* of the packet that each surface was decoded from */
+    bool begun; /* pictures shown before the first one lack their references, and are dropped */
     bool failed;
 };
 
@@ -43,7 +46,7 @@ static bool worked(struct dn_audit *audit, CUresult result)
 static int on_sequence(void *context, CUVIDEOFORMAT *format)
 {
     struct dn_audit *audit = context;
-    const int surfaces = format->min_num_decode_surfaces + PICTURES_IN_FLIGHT;
+    const int surfaces = FFMIN(format->min_num_decode_surfaces + PICTURES_IN_FLIGHT, MAX_SURFACES);
     CUVIDDECODECREATEINFO wanted = {
         .ulWidth = format->coded_width,
         .ulHeight = format->coded_height,
@@ -65,6 +68,7 @@ static int on_sequence(void *context, CUVIDEOFORMAT *format)
 static int on_coded_picture(void *context, CUVIDPICPARAMS *picture)
 {
     struct dn_audit *audit = context;
+    audit->numbers[(unsigned)picture->CurrPicIdx % MAX_SURFACES] = audit->sent;
     return worked(audit, audit->cuvid->cuvidDecodePicture(audit->decoder, picture));
 }
 
@@ -81,9 +85,10 @@ static int on_shown_picture(void *context, CUVIDPARSERDISPINFO *picture)
                                                              &samples, &stride, &plain)))
         return !audit->failed;
     worked(audit, cuvid->cuvidGetDecodeStatus(audit->decoder, picture->picture_index, &verdict));
-    if (verdict.decodeStatus >= cuvidDecodeStatus_Error &&
-        picture->timestamp >= audit->first_time && audit->damaged_at == AV_NOPTS_VALUE)
-        audit->damaged_at = picture->timestamp;
+    const int64_t number = audit->numbers[(unsigned)picture->picture_index % MAX_SURFACES];
+    audit->begun |= number == 1 || audit->sent > MAX_SURFACES;
+    if (verdict.decodeStatus >= cuvidDecodeStatus_Error && audit->begun && !audit->concealed)
+        audit->concealed = number;
     return worked(audit, cuvid->cuvidUnmapVideoFrame(audit->decoder, samples));
 }
 
@@ -96,11 +101,31 @@ static void parse(struct dn_audit *audit, CUVIDSOURCEDATAPACKET bytes)
     audit->cuda->cuCtxPopCurrent(&previous);
 }
 
-static bool open_parser(struct dn_audit *audit, const AVCodecParameters *par)
+/* Starts the filter, which takes the parameter sets in the container's form. It repeats them only
+ * at IDR pictures, and a clip may start at another. */
+static bool take_sets(struct dn_audit *audit, const uint8_t *sets, size_t size)
 {
-    const bool h264 = par->codec_id == AV_CODEC_ID_H264;
+    const char *name = audit->id == AV_CODEC_ID_H264 ? "h264_mp4toannexb" : "hevc_mp4toannexb";
+    av_bsf_free(&audit->to_annex_b);
+    if (av_bsf_alloc(av_bsf_get_by_name(name), &audit->to_annex_b) < 0)
+        return false;
+    AVCodecParameters *par = audit->to_annex_b->par_in;
+    par->codec_id = audit->id;
+    par->extradata = av_mallocz(size + AV_INPUT_BUFFER_PADDING_SIZE);
+    if (par->extradata && size)
+        memcpy(par->extradata, sets, par->extradata_size = (int)size);
+    if (!par->extradata || av_bsf_init(audit->to_annex_b) < 0)
+        return false;
+    par = audit->to_annex_b->par_out;
+    if (par->extradata_size)
+        parse(audit, (CUVIDSOURCEDATAPACKET){0, par->extradata_size, par->extradata, 0});
+    return true;
+}
+
+static bool open_parser(struct dn_audit *audit)
+{
     CUVIDPARSERPARAMS parsing = {
-        .CodecType = h264 ? cudaVideoCodec_H264 : cudaVideoCodec_HEVC,
+        .CodecType = audit->id == AV_CODEC_ID_H264 ? cudaVideoCodec_H264 : cudaVideoCodec_HEVC,
         .ulMaxNumDecodeSurfaces = 1,
         .ulErrorThreshold = 100,
         .ulMaxDisplayDelay = PICTURES_IN_FLIGHT,
@@ -109,18 +134,8 @@ static bool open_parser(struct dn_audit *audit, const AVCodecParameters *par)
         .pfnDecodePicture = on_coded_picture,
         .pfnDisplayPicture = on_shown_picture,
     };
-    if (av_bsf_alloc(av_bsf_get_by_name(h264 ? "h264_mp4toannexb" : "hevc_mp4toannexb"),
-                     &audit->to_annex_b) < 0 ||
-        avcodec_parameters_copy(audit->to_annex_b->par_in, par) < 0 ||
-        av_bsf_init(audit->to_annex_b) < 0 ||
-        !worked(audit, audit->cuvid->cuvidCreateVideoParser(&audit->parser, &parsing)))
-        return false;
-    /* The filter repeats the parameter sets only at IDR pictures, and a clip may start at another.
-     */
-    const AVCodecParameters *sets = audit->to_annex_b->par_out;
-    if (sets->extradata_size)
-        parse(audit, (CUVIDSOURCEDATAPACKET){0, sets->extradata_size, sets->extradata, 0});
-    return true;
+    return !cuda_load_functions(&audit->cuda, NULL) && !cuvid_load_functions(&audit->cuvid, NULL) &&
+           worked(audit, audit->cuvid->cuvidCreateVideoParser(&audit->parser, &parsing));
 }
 
 struct dn_audit *dn_audit_open(const AVCodecParameters *par, AVBufferRef *device,
@@ -131,12 +146,12 @@ struct dn_audit *dn_audit_open(const AVCodecParameters *par, AVBufferRef *device
         return NULL;
     const AVCUDADeviceContext *cuda = ((AVHWDeviceContext *)device->data)->hwctx;
     audit->context = cuda->cuda_ctx;
+    audit->id = par->codec_id;
     audit->packet = av_packet_alloc();
-    audit->first_time = first->pts == AV_NOPTS_VALUE ? 0 : first->pts;
-    int64_t too_early;
-    if (!audit->packet || cuda_load_functions(&audit->cuda, NULL) ||
-        cuvid_load_functions(&audit->cuvid, NULL) || !open_parser(audit, par) ||
-        !dn_audit_send(audit, first, audit->first_time, &too_early))
+    int64_t concealed = 0;
+    if (!audit->packet || !open_parser(audit) ||
+        !take_sets(audit, par->extradata, par->extradata_size) ||
+        !dn_audit_send(audit, first, &concealed) || concealed)
         dn_audit_close(&audit);
     return audit;
 }
@@ -160,21 +175,29 @@ void dn_audit_close(struct dn_audit **closing)
     av_freep(closing);
 }
 
-bool dn_audit_send(struct dn_audit *audit, const AVPacket *packet, int64_t time,
-                   int64_t *damaged_at)
+static void take_packet(struct dn_audit *audit, const AVPacket *packet)
 {
     AVPacket *units = audit->packet;
-    audit->damaged_at = AV_NOPTS_VALUE;
-    if (!packet)
-        parse(audit, (CUVIDSOURCEDATAPACKET){.flags = CUVID_PKT_ENDOFSTREAM});
-    else if (av_packet_ref(units, packet) < 0)
+    size_t size;
+    const uint8_t *sets = av_packet_get_side_data(packet, AV_PKT_DATA_NEW_EXTRADATA, &size);
+    audit->sent++;
+    if ((sets && size && !take_sets(audit, sets, size)) || av_packet_ref(units, packet) < 0)
         audit->failed = true;
     else if (av_bsf_send_packet(audit->to_annex_b, units) < 0 ||
              av_bsf_receive_packet(audit->to_annex_b, units) < 0)
-        audit->damaged_at = time;
-    else
-        parse(audit, (CUVIDSOURCEDATAPACKET){CUVID_PKT_TIMESTAMP, units->size, units->data, time});
+        audit->concealed = audit->sent;
+    else /* the flag has it decoded now, while its number is known */
+        parse(audit, (CUVIDSOURCEDATAPACKET){CUVID_PKT_ENDOFPICTURE, units->size, units->data, 0});
     av_packet_unref(units);
-    *damaged_at = audit->damaged_at;
+}
+
+bool dn_audit_send(struct dn_audit *audit, const AVPacket *packet, int64_t *concealed)
+{
+    audit->concealed = 0;
+    if (!packet)
+        parse(audit, (CUVIDSOURCEDATAPACKET){.flags = CUVID_PKT_ENDOFSTREAM});
+    else if (!audit->failed)
+        take_packet(audit, packet);
+    *concealed = audit->concealed;
     return !audit->failed;
 }

@@ -15,10 +15,8 @@ struct dn_audit *dn_audit_open(const AVCodecParameters *par, AVBufferRef *device
                                const AVPacket *first);
 void dn_audit_close(struct dn_audit **closing);
 
-/* Takes the next packet, or NULL at the end, and a time to know it by. Verdicts come some packets
- * later: *damaged_at is the time of a picture that was concealed, or else AV_NOPTS_VALUE. False if
- * the card cannot go on. */
-bool dn_audit_send(struct dn_audit *audit, const AVPacket *packet, int64_t time,
-                   int64_t *damaged_at);
+/* Takes the next packet, or NULL at the end. Verdicts come some packets later: *concealed becomes
+ * the number of one that was damaged, counted from 1, or 0. False if the card cannot go on. */
+bool dn_audit_send(struct dn_audit *audit, const AVPacket *packet, int64_t *concealed);
 
 #endif

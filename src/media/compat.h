@@ -44,6 +44,18 @@ static inline void dn_frame_set_fields(AVFrame *frame, bool interlaced, bool top
                     (top_first ? AV_FRAME_FLAG_TOP_FIELD_FIRST : 0);
 }
 
+/* The frame that comes of the packet will have its number. */
+static inline void dn_packet_set_number(AVCodecContext *decoder, AVPacket *packet, int64_t number)
+{
+    decoder->flags |= AV_CODEC_FLAG_COPY_OPAQUE;
+    packet->opaque = (void *)(intptr_t)number; // NOLINT(performance-no-int-to-ptr)
+}
+
+static inline int64_t dn_frame_number(const AVFrame *frame)
+{
+    return (intptr_t)frame->opaque;
+}
+
 static inline int dn_side_data_count(const AVStream *stream)
 {
     return stream->codecpar->nb_coded_side_data;
@@ -80,6 +92,17 @@ static inline void dn_frame_set_fields(AVFrame *frame, bool interlaced, bool top
 {
     frame->interlaced_frame = interlaced;
     frame->top_field_first = top_first;
+}
+
+static inline void dn_packet_set_number(AVCodecContext *decoder, AVPacket *packet, int64_t number)
+{
+    (void)packet;
+    decoder->reordered_opaque = number;
+}
+
+static inline int64_t dn_frame_number(const AVFrame *frame)
+{
+    return frame->reordered_opaque;
 }
 
 static inline int dn_side_data_count(const AVStream *stream)

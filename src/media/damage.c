@@ -41,53 +41,49 @@ static enum dn_status corrupt(struct dn_watch *watch, int64_t time, struct dn_er
     return tolerate(watch, err);
 }
 
-/* A recording may begin anywhere, and a seek lands before the frames that are wanted. Damage before
- * the window counts only if the window is decoded from it, which is known once it has begun. */
-enum dn_status dn_watch_damaged(struct dn_watch *watch, int64_t time, struct dn_error *err)
+/* A recording may begin anywhere. */
+static bool has_begun(const struct dn_watch *watch)
 {
-    const struct dn_input *input = watch->input;
-    if (time >= input->window_end || (!watch->decoded && !input->picture.plain_start))
-        return DN_OK;
-    if (time >= input->window_first)
-        return corrupt(watch, time, err);
-    watch->spoilt_time = watch->spoilt ? FFMAX(watch->spoilt_time, time) : time;
-    watch->spoilt = true;
-    return DN_OK;
-}
-
-struct dn_watched_packet *dn_watch_listener(struct dn_watch *watch, int64_t time)
-{
-    struct dn_watched_packet *sent = &watch->sent[watch->packets % DN_WATCHED_PACKETS];
-    sent->listener.report = watch->input->setup.report;
-    sent->watch = watch;
-    sent->time = time;
-    return sent;
+    return watch->decoded || watch->input->picture.plain_start;
 }
 
 /* A packet that the demuxer flags is where the file is cut off, where two recordings were joined,
  * or damage. The next few packets tell which. */
+static bool is_a_join(const struct dn_watch *watch)
+{
+    const struct dn_input *input = watch->input;
+    const struct dn_suspicion *suspicion = &watch->suspicion;
+    const int64_t us = av_rescale_q(suspicion->time, input->video->time_base, AV_TIME_BASE_Q);
+    if (input->splices && llabs(av_sat_sub64(us, input->splice_us) / 2) < AV_TIME_BASE / 2)
+        return true;
+    /* The segments of one stream restart their counters at a key frame, with no frame missing. */
+    return dn_input_is(input, "mpegts") && watch->key_packet > 1 &&
+           watch->packets - watch->key_packet <= suspicion->join_packets &&
+           (!watch->gap_packet || watch->packets - watch->gap_packet > suspicion->join_packets + 1);
+}
+
 static enum dn_status weigh_suspicion(struct dn_watch *watch, const AVPacket *packet, bool is_video,
                                       struct dn_error *err)
 {
     const struct dn_input *input = watch->input;
-    if (packet->flags & AV_PKT_FLAG_CORRUPT && !watch->suspicion) {
-        watch->suspicion = SUSPICION_PACKETS;
-        watch->suspect_time = watch->read_time;
-        watch->allowed_packets =
-            SUSPICION_PACKETS + (is_video ? 0 : (int)(av_q2d(input->picture.rate) / 2));
+    struct dn_suspicion *suspicion = &watch->suspicion;
+    if (packet->flags & AV_PKT_FLAG_CORRUPT && !suspicion->packets_left) {
+        /* Only a transport stream says whose data was lost. */
+        const bool of_picture = is_video || !dn_input_is(input, "mpegts");
+        const int slack = is_video ? 0 : (int)(av_q2d(input->picture.rate) / 2);
+        *suspicion = (struct dn_suspicion){SUSPICION_PACKETS, watch->read_time,
+                                           of_picture ? watch->lineage->sent + 1 : 0,
+                                           SUSPICION_PACKETS + slack};
         return DN_OK;
     }
-    if (!watch->suspicion || !is_video || --watch->suspicion)
+    if (!suspicion->packets_left || !is_video || --suspicion->packets_left || is_a_join(watch) ||
+        !has_begun(watch))
         return DN_OK;
-    const int64_t us = av_rescale_q(watch->suspect_time, input->video->time_base, AV_TIME_BASE_Q);
-    if (input->splices && llabs(av_sat_sub64(us, input->splice_us) / 2) < AV_TIME_BASE / 2)
-        return DN_OK;
-    /* The segments of one stream restart their counters at a key frame, with no frame missing. */
-    if (dn_input_is(input, "mpegts") && watch->key_packet > 1 &&
-        watch->packets - watch->key_packet <= watch->allowed_packets &&
-        (!watch->gap_packet || watch->packets - watch->gap_packet > watch->allowed_packets + 1))
-        return DN_OK;
-    return dn_watch_damaged(watch, watch->suspect_time, err);
+    if (suspicion->time >= input->window_first && suspicion->time < input->window_end)
+        return corrupt(watch, suspicion->time, err);
+    if (suspicion->number)
+        dn_lineage_blame(watch->lineage, suspicion->number);
+    return DN_OK;
 }
 
 static void count_packet(struct dn_watch *watch, const AVPacket *packet)
@@ -101,8 +97,6 @@ static void count_packet(struct dn_watch *watch, const AVPacket *packet)
         watch->gap_packet = watch->packets;
     if (packet->flags & AV_PKT_FLAG_KEY)
         watch->key_packet = watch->packets;
-    if (packet->flags & AV_PKT_FLAG_KEY && packet->pts <= input->window_first)
-        watch->base_time = packet->pts;
     watch->last_dts = packet->dts;
 }
 
@@ -114,40 +108,42 @@ enum dn_status dn_watch_packet(struct dn_watch *watch, const AVPacket *packet, s
     return weigh_suspicion(watch, packet, is_video, err);
 }
 
-/* Goes through what the decoder has logged. now stands in for a packet that has no time. */
-static enum dn_status hear(struct dn_watch *watch, int64_t now, struct dn_error *err)
+enum dn_status dn_watch_frame(struct dn_watch *watch, const AVFrame *frame, int64_t number,
+                              struct dn_error *err)
 {
-    for (int i = 1; i <= DN_WATCHED_PACKETS; i++) {
-        struct dn_watched_packet *sent = &watch->sent[(watch->packets + i) % DN_WATCHED_PACKETS];
-        const int64_t time = sent->time == AV_NOPTS_VALUE ? now : sent->time;
-        if (atomic_exchange(&sent->listener.damaged, false) && dn_watch_damaged(watch, time, err))
-            return err->status;
-    }
+    const struct dn_input *input = watch->input;
+    const bool past = frame->pts >= input->window_end,
+               shown = !past && frame->pts >= input->window_first;
+    if (frame->decode_error_flags || frame->flags & AV_FRAME_FLAG_CORRUPT)
+        dn_lineage_blame(watch->lineage, number);
+    if (!past)
+        dn_lineage_frame(watch->lineage, number, shown);
+    int64_t time = frame->pts;
+    if (dn_lineage_spoilt(watch->lineage, &time) && has_begun(watch) && corrupt(watch, time, err))
+        return err->status;
+    watch->decoded++;
+    watch->shown += shown;
+    watch->last_time = frame->pts;
+    watch->next_time = frame->pts + DN_FRAME_DURATION(frame);
     return DN_OK;
-}
-
-static bool heard_of_a_cut(const struct dn_watch *watch)
-{
-    bool cut = false;
-    for (int i = 0; i < DN_WATCHED_PACKETS; i++)
-        cut |= watch->sent[i].listener.cut;
-    return cut;
 }
 
 enum dn_status dn_watch_end(struct dn_watch *watch, struct dn_error *err)
 {
     const struct dn_input *input = watch->input;
+    const bool suspicious = watch->suspicion.packets_left;
+    int64_t time = watch->last_time;
     if (watch->next_time >= input->window_end)
-        return DN_OK;
-    if (dn_input_is_cut(input) || (input->is_still && heard_of_a_cut(watch)) ||
+        return dn_lineage_spoilt(watch->lineage, &time) ? corrupt(watch, time, err) : DN_OK;
+    if (dn_input_is_cut(input) || (input->is_still && dn_lineage_has_cut(watch->lineage)) ||
         dn_input_ended_early(input) ||
-        ((watch->suspicion || input->listener.cut) && !dn_input_declares_size(input)))
+        ((suspicious || input->listener.cut) && !dn_input_declares_size(input)))
         return truncated(watch, err);
-    if (hear(watch, watch->last_time, err))
-        return err->status;
-    if (watch->suspicion || input->listener.damaged || watch->refused ||
-        dn_input_has_late_hole(input))
-        return dn_watch_damaged(watch, watch->last_time, err);
+    const bool reached = watch->last_time >= input->window_first && has_begun(watch);
+    dn_lineage_frame(watch->lineage, watch->lineage->sent, reached);
+    if (reached && (dn_lineage_spoilt(watch->lineage, &time) || suspicious ||
+                    input->listener.damaged || dn_input_has_late_hole(input)))
+        return corrupt(watch, time, err);
     const int64_t listed = input->trimmed ? 0 : dn_input_indexed_frames(input);
     if (watch->packets >= listed)
         return DN_OK;
@@ -156,19 +152,4 @@ enum dn_status dn_watch_end(struct dn_watch *watch, struct dn_error *err)
             " frames that it lists can be found",
             watch->packets, listed);
     return tolerate(watch, err);
-}
-
-enum dn_status dn_watch_frame(struct dn_watch *watch, const AVFrame *frame, struct dn_error *err)
-{
-    const bool flagged =
-        watch->refused || frame->decode_error_flags || frame->flags & AV_FRAME_FLAG_CORRUPT;
-    watch->refused = false;
-    if (hear(watch, frame->pts, err) || (flagged && dn_watch_damaged(watch, frame->pts, err)))
-        return err->status;
-    if (!watch->spoilt || frame->pts < watch->input->window_first)
-        return DN_OK;
-    watch->spoilt = false;
-    const bool inherited =
-        watch->base_time != AV_NOPTS_VALUE && watch->spoilt_time >= watch->base_time;
-    return inherited ? corrupt(watch, watch->spoilt_time, err) : DN_OK;
 }

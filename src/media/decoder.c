@@ -6,7 +6,6 @@
 #include "media/damage.h"
 #include "media/hardware.h"
 #include "media/io.h"
-#include "media/recheck.h"
 #include "media/units.h"
 
 enum {
@@ -14,10 +13,12 @@ enum {
 };
 
 struct dn_decoder {
-    struct dn_watch watch; /* first, so that a callback finds the decoder from it */
     struct dn_decoder_setup setup;
     struct dn_input *input;
+    struct dn_lineage lineage;
+    struct dn_watch watch;
     struct dn_audit *audit;
+    int64_t unaudited; /* the packet at which the audit failed, or 0 */
     AVCodecContext *context;
     AVPacket *packet;
     struct dn_converter *converter;
@@ -34,8 +35,7 @@ struct dn_decoder {
 
 static int get_pinned_buffer(AVCodecContext *context, AVFrame *frame, int flags)
 {
-    const struct dn_watched_packet *sent = context->opaque;
-    struct dn_decoder *decoder = (struct dn_decoder *)sent->watch;
+    struct dn_decoder *decoder = ((struct dn_sent_packet *)context->opaque)->owner;
     if (frame->format != decoder->input->picture.pixels)
         return avcodec_default_get_buffer2(context, frame, flags);
     int width = frame->width, height = frame->height, align[AV_NUM_DATA_POINTERS];
@@ -58,16 +58,25 @@ static bool new_context(struct dn_decoder *decoder, const AVCodec *codec)
     decoder->context = dn_input_new_decoder(decoder->input, codec);
     if (!decoder->context)
         return false;
-    decoder->context->opaque = dn_watch_listener(&decoder->watch, AV_NOPTS_VALUE);
+    decoder->lineage = (struct dn_lineage){.input = decoder->input, .owner = decoder};
+    decoder->context->opaque = dn_lineage_add(&decoder->lineage, NULL);
     decoder->context->err_recognition |= AV_EF_CRCCHECK;
     return true;
+}
+
+static void number_packet(struct dn_decoder *decoder, AVPacket *packet)
+{
+    decoder->context->opaque = dn_lineage_add(&decoder->lineage, packet);
+    dn_packet_set_number(decoder->context, packet, decoder->lineage.sent);
+    if (dn_units_have_hole(decoder->input->video->codecpar, packet))
+        dn_lineage_blame(&decoder->lineage, decoder->lineage.sent);
 }
 
 /* Only decoding a frame shows whether the card takes this profile and size. */
 static bool open_hardware(struct dn_decoder *decoder)
 {
     const struct dn_input *input = decoder->input;
-    const AVPacket *first = NULL;
+    AVPacket *first = NULL;
     for (size_t i = 0; !first || first->stream_index != input->video->index; i++)
         if (av_fifo_peek(input->read_ahead, &first, 1, i) < 0)
             return false;
@@ -75,6 +84,7 @@ static bool open_hardware(struct dn_decoder *decoder)
         !new_context(decoder, dn_hardware_decoder(input->decoder->id)))
         return false;
     decoder->context->extra_hw_frames = decoder->setup.held_frames;
+    number_packet(decoder, first);
     if (!dn_hardware_start_decoding(decoder->context, decoder->setup.hardware, first))
         return false;
     if (!decoder->setup.audited || !dn_audit_covers(input->decoder->id))
@@ -94,7 +104,6 @@ static enum dn_status open_software(struct dn_decoder *decoder, struct dn_error 
         (int)(INT64_C(1) << 28) / (input->picture.format.width * input->picture.format.height);
     context->thread_count =
         decoder->setup.conceal ? 1 : av_clip(FFMIN(decoder->setup.threads, affordable), 1, 16);
-    decoder->watch.sent[0].listener.damaged = false; /* NVDEC may have been tried */
     if (input->decoder->capabilities & AV_CODEC_CAP_DR1 &&
         !decoder->setup.stream->device.backend->shares_host_memory) {
         context->get_buffer2 = get_pinned_buffer;
@@ -119,7 +128,7 @@ enum dn_status dn_decoder_open(struct dn_decoder **out, const struct dn_decoder_
     *decoder = (struct dn_decoder){
         .setup = *setup,
         .input = setup->input,
-        .watch = {.input = setup->input, .conceal = setup->conceal, .base_time = AV_NOPTS_VALUE},
+        .watch = {.input = setup->input, .lineage = &decoder->lineage, .conceal = setup->conceal},
         .pool_lock = PTHREAD_MUTEX_INITIALIZER,
         .packet = av_packet_alloc()};
     if (!decoder->packet)
@@ -145,35 +154,33 @@ bool dn_decoder_on_hardware(const struct dn_decoder *decoder)
     return decoder->on_hardware;
 }
 
-/* Software has the last word, so that a file that passes on a CPU passes here. packet is NULL at
- * the end. */
-static enum dn_status audit(struct dn_decoder *decoder, const AVPacket *packet,
-                            struct dn_error *err)
+/* packet is NULL at the end. */
+static void audit(struct dn_decoder *decoder, const AVPacket *packet)
 {
-    const struct dn_input *input = decoder->input;
-    if (!decoder->audit)
+    int64_t concealed = 0;
+    const bool failed = decoder->audit && !dn_audit_send(decoder->audit, packet, &concealed);
+    if (concealed)
+        dn_lineage_blame(&decoder->lineage, concealed);
+    if (failed && !decoder->unaudited)
+        decoder->unaudited = decoder->lineage.sent;
+}
+
+/* Damage or a change of format can stop an audit, so that is told only once neither has shown. */
+static enum dn_status check_audited(const struct dn_decoder *decoder, struct dn_error *err)
+{
+    if (!decoder->unaudited || decoder->lineage.decoded < decoder->unaudited)
         return DN_OK;
-    const int64_t now =
-        packet && packet->pts != AV_NOPTS_VALUE ? packet->pts : decoder->watch.next_time;
-    int64_t time;
-    const bool going = dn_audit_send(decoder->audit, packet, now, &time);
-    if (!going && time == AV_NOPTS_VALUE) /* damage or a change of format may have stopped it */
-        time = now;
-    if (time == AV_NOPTS_VALUE || time >= input->window_end)
-        return DN_OK;
-    const enum dn_status status = dn_recheck(&decoder->setup, time, err);
-    if (status == DN_INPUT_CORRUPT)
-        return dn_watch_damaged(&decoder->watch, time, err);
-    if (!status && !going)
-        return dn_fail(err, DN_GPU_FAILURE, "NVDEC failed near %.3f s",
-                       dn_input_seconds(input, time));
-    if (status || time < input->window_first)
-        return status;
-    dn_audit_close(&decoder->audit); /* or each further picture might cost as much */
-    dn_warn_once(decoder->input->setup.report, "damage_concealed",
-                 "NVDEC concealed damage near %.3f s that the software decoder does not notice",
-                 dn_input_seconds(input, time));
-    return DN_OK;
+    return dn_fail(err, DN_GPU_FAILURE, "NVDEC failed near %.3f s",
+                   dn_input_seconds(decoder->input, decoder->watch.last_time));
+}
+
+/* With frame threads, an error is returned as many packets late as there are other threads. */
+static void blame_refused(struct dn_decoder *decoder)
+{
+    const AVCodecContext *context = decoder->context;
+    const int lag = context->active_thread_type & FF_THREAD_FRAME ? context->thread_count - 1 : 0;
+    dn_lineage_blame(&decoder->lineage,
+                     FFMAX(decoder->lineage.sent - lag, decoder->lineage.decoded + 1));
 }
 
 /* Reads the next packet, passing it on if it is not the video's. */
@@ -194,46 +201,52 @@ static enum dn_status read_packet(struct dn_decoder *decoder, bool *is_video, st
     return decoder->setup.on_other(decoder->setup.context, packet, err);
 }
 
-static enum dn_status feed(struct dn_decoder *decoder, struct dn_error *err)
+static enum dn_status send_packet(struct dn_decoder *decoder, struct dn_error *err)
 {
-    struct dn_input *input = decoder->input;
-    const AVPacket *packet = decoder->packet;
-    bool is_video;
-    if (read_packet(decoder, &is_video, err))
-        return err->status;
-    if (decoder->input_done) {
-        decoder->watch.refused |= avcodec_send_packet(decoder->context, NULL) < 0;
-        return audit(decoder, NULL, err);
-    }
-    if (!is_video || !packet->size)
-        return DN_OK;
-    decoder->keyed |= packet->flags & AV_PKT_FLAG_KEY;
-    if (!decoder->keyed && input->demuxer->iformat->flags & AVFMT_TS_DISCONT) {
-        if (decoder->watch.read_time >= input->window_first)
-            dn_warn_once(decoder->input->setup.report, "leading_frames_dropped",
-                         "the input begins between key frames; what lies before the first one "
-                         "cannot be decoded");
-        return DN_OK;
-    }
-    if (dn_units_have_hole(input->video->codecpar, packet) &&
-        dn_watch_damaged(&decoder->watch, decoder->watch.read_time, err))
-        return err->status;
+    const struct dn_input *input = decoder->input;
+    AVPacket *packet = decoder->packet;
     /* On the way to the window, H.264's disposable frames need not be decoded. */
     const bool early = packet->pts != AV_NOPTS_VALUE && packet->pts < input->window_first;
     if (input->decoder->id == AV_CODEC_ID_H264 && input->setup.picture_only)
         decoder->context->skip_frame = early ? AVDISCARD_NONREF : AVDISCARD_DEFAULT;
-    if (decoder->first_sent) {
-        decoder->first_sent = false;
-        return DN_OK;
-    }
-    decoder->context->opaque = dn_watch_listener(&decoder->watch, packet->pts);
+    number_packet(decoder, packet);
     const int code = avcodec_send_packet(decoder->context, packet);
     if (code == AVERROR(ENOMEM))
         return dn_fail_memory(err);
     if (code == AVERROR_EXTERNAL && decoder->on_hardware)
         return dn_fail_av(err, DN_GPU_FAILURE, code, "NVDEC failed");
-    decoder->watch.refused |= code < 0 && !(packet->flags & AV_PKT_FLAG_CORRUPT);
-    return audit(decoder, packet, err);
+    if (code < 0 && !(packet->flags & AV_PKT_FLAG_CORRUPT))
+        blame_refused(decoder);
+    audit(decoder, packet);
+    return DN_OK;
+}
+
+static enum dn_status feed(struct dn_decoder *decoder, struct dn_error *err)
+{
+    const struct dn_input *input = decoder->input;
+    bool is_video;
+    if (read_packet(decoder, &is_video, err))
+        return err->status;
+    if (decoder->input_done) {
+        if (avcodec_send_packet(decoder->context, NULL) < 0)
+            blame_refused(decoder);
+        audit(decoder, NULL);
+        return DN_OK;
+    }
+    if (!is_video || !decoder->packet->size)
+        return DN_OK;
+    decoder->keyed |= decoder->packet->flags & AV_PKT_FLAG_KEY;
+    if (!decoder->keyed && input->demuxer->iformat->flags & AVFMT_TS_DISCONT) {
+        if (decoder->watch.read_time >= input->window_first)
+            dn_warn_once(input->setup.report, "leading_frames_dropped",
+                         "the input begins between key frames; what lies before the first one "
+                         "cannot be decoded");
+        return DN_OK;
+    }
+    if (!decoder->first_sent)
+        return send_packet(decoder, err);
+    decoder->first_sent = false;
+    return DN_OK;
 }
 
 static void set_time(struct dn_decoder *decoder, AVFrame *frame)
@@ -255,8 +268,6 @@ static void set_time(struct dn_decoder *decoder, AVFrame *frame)
                      "the frame at %.3f s was not after the one before it, and was moved",
                      dn_input_seconds(input, frame->pts));
     }
-    decoder->watch.last_time = frame->pts;
-    decoder->watch.next_time = frame->pts + DN_FRAME_DURATION(frame);
 }
 
 static enum dn_status conform(struct dn_decoder *decoder, AVFrame *frame, struct dn_error *err)
@@ -277,7 +288,8 @@ static enum dn_status conform(struct dn_decoder *decoder, AVFrame *frame, struct
                      "the pixel aspect changes at %.3f s, and the output keeps the first",
                      dn_input_seconds(decoder->input, frame->pts));
     if (resized || reranged || !dn_pixels_equivalent(pixels, first->format)) {
-        dn_fail(err, DN_FORMAT_CHANGED, "at %.3f s the picture changes from %dx%d %s to %dx%d %s",
+        dn_fail(err, DN_FORMAT_CHANGED, "%s %.3f s the picture changes from %dx%d %s to %dx%d %s",
+                decoder->watch.shown == 1 ? "by" : "at",
                 dn_input_seconds(decoder->input, frame->pts), first->width, first->height,
                 av_get_pix_fmt_name(first->format), frame->width, frame->height,
                 av_get_pix_fmt_name(pixels));
@@ -314,34 +326,38 @@ static enum dn_status read_overrun(struct dn_decoder *decoder, struct dn_error *
     return DN_OK;
 }
 
+static enum dn_status watch_frame(struct dn_decoder *decoder, AVFrame *frame, struct dn_error *err)
+{
+    set_time(decoder, frame);
+    if (frame->pts >= decoder->input->window_end && !decoder->input_done)
+        audit(decoder, NULL);
+    const int64_t number = dn_frame_number(frame), sent = decoder->lineage.sent;
+    return dn_watch_frame(&decoder->watch, frame, number > 0 && number <= sent ? number : sent,
+                          err);
+}
+
 enum dn_status dn_decoder_next(struct dn_decoder *decoder, AVFrame *frame, bool *done,
                                struct dn_error *err)
 {
     const struct dn_input *input = decoder->input;
-    for (*done = false; !dn_report_check(decoder->input->setup.report, err);) {
+    for (*done = false; !dn_report_check(input->setup.report, err);) {
         const int code = avcodec_receive_frame(decoder->context, frame);
         if (code == AVERROR_EOF || (code == AVERROR(EAGAIN) && decoder->input_done)) {
             *done = true;
-            return dn_watch_end(&decoder->watch, err);
+            return dn_watch_end(&decoder->watch, err) ? err->status : check_audited(decoder, err);
         }
-        if (code < 0) {
-            decoder->watch.refused |= code != AVERROR(EAGAIN);
-            if (code == AVERROR(EAGAIN) && feed(decoder, err))
+        if (code == AVERROR(EAGAIN)) {
+            if (feed(decoder, err))
                 break;
-            continue;
-        }
-        set_time(decoder, frame);
-        if (dn_watch_frame(&decoder->watch, frame, err))
+        } else if (code < 0) {
+            blame_refused(decoder);
+        } else if (watch_frame(decoder, frame, err)) {
             break;
-        decoder->watch.decoded++;
-        if (frame->pts >= input->window_end) {
+        } else if (frame->pts >= input->window_end) {
             *done = true;
-            return (!decoder->input_done && audit(decoder, NULL, err)) ? err->status
-                                                                       : read_overrun(decoder, err);
-        }
-        if (frame->pts >= input->window_first) {
-            decoder->watch.shown++;
-            return conform(decoder, frame, err);
+            return read_overrun(decoder, err);
+        } else if (frame->pts >= input->window_first) {
+            return conform(decoder, frame, err) ? err->status : check_audited(decoder, err);
         }
     }
     return err->status;

@@ -298,7 +298,7 @@ enum dn_status dn_input_open(struct dn_input *input, const struct dn_input_setup
 void dn_input_close(struct dn_input *input)
 {
     if (input->read_ahead)
-        dn_input_drop_read_ahead(input);
+        dn_input_drop_read_ahead(input, SIZE_MAX);
     av_fifo_freep2(&input->read_ahead);
     av_freep(&input->clocks);
     av_frame_free(&input->picture.first);

@@ -15,6 +15,7 @@ enum {
     DN_MAX_SIDE_PX = 16384,
     DN_MAX_PIXELS = 16384 * 8192,
     DN_MAX_STREAMS = 512,
+    DN_SPLICE_US = 200000,          /* a clock that falls by more was restarted */
     DN_PACKET_OVERHEAD_BYTES = 512, /* what holding one costs beyond its data */
 };
 
@@ -110,14 +111,16 @@ double dn_input_seconds(const struct dn_input *input, int64_t time);
 /* DN_INPUT_CHANGED if the file has been written to since it was opened. */
 enum dn_status dn_input_check_unchanged(const struct dn_input *input, struct dn_error *err);
 
-/* For probe.c and packets.c, the other parts of this module. */
+/* For probe.c, packets.c and seek.c, the other parts of this module. */
 enum dn_status dn_input_probe(struct dn_input *input, struct dn_error *err);
 enum dn_status dn_input_check_size(int width, int height, struct dn_error *err);
 
 /* Reads a packet into read_ahead and lends it, or NULL at the end. */
 enum dn_status dn_input_read_ahead(struct dn_input *input, const AVPacket **packet,
                                    struct dn_error *err);
-void dn_input_drop_read_ahead(struct dn_input *input);
+
+/* Drops up to count of the oldest. */
+void dn_input_drop_read_ahead(struct dn_input *input, size_t count);
 
 /* A context for the video's packets, ready to be adjusted and opened. NULL without memory. */
 AVCodecContext *dn_input_new_decoder(const struct dn_input *input, const AVCodec *codec);

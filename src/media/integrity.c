@@ -186,8 +186,11 @@ bool dn_input_ends_raggedly(struct dn_input *input)
 enum dn_status dn_fail_truncated(const struct dn_input *input, int64_t frames, int64_t time,
                                  struct dn_error *err)
 {
+    if (input->trimmed)
+        return dn_fail(err, DN_INPUT_TRUNCATED, "the input is cut off at %.3f s",
+                       dn_input_seconds(input, time));
     char promised[48] = "";
-    const int64_t total = FFMAX(input->frames_total, input->trimmed ? 0 : input->video->nb_frames);
+    const int64_t total = FFMAX(input->frames_total, input->video->nb_frames);
     if (total > frames)
         snprintf(promised, sizeof promised, " of the %" PRId64 " that it promises", total);
     return dn_fail(err, DN_INPUT_TRUNCATED,

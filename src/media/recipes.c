@@ -257,7 +257,11 @@ static void set_ffv1(const struct dn_target *target, AVCodecContext *context,
     if (FFMIN(context->width, context->height) < 32)
         return;
     context->level = 3;
-    context->slices = context->height >= 2160 ? 64 : context->height >= 480 ? 16 : 4;
+    /* Only some counts can divide a picture that ends inside a chroma sample. */
+    const AVPixFmtDescriptor *pixels = av_pix_fmt_desc_get(context->pix_fmt);
+    if (!(context->width % (1 << pixels->log2_chroma_w) ||
+          context->height % (1 << pixels->log2_chroma_h)))
+        context->slices = context->height >= 2160 ? 64 : context->height >= 480 ? 16 : 4;
     av_dict_set(options, "slicecrc", "1", 0);
 }
 

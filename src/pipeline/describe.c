@@ -63,3 +63,9 @@ json_t *dn_describe_noise(const struct dn_format *format, const struct dn_source
                             dn_json_number(round(totals->noise[p] * 100) / 100));
     return noise;
 }
+
+json_t *dn_describe_decoder(const struct dn_input *input, const struct dn_source_totals *totals)
+{
+    return totals->on_hardware ? json_sprintf("%s_nvdec", avcodec_get_name(input->decoder->id))
+                               : json_string(input->decoder->name);
+}

@@ -268,17 +268,13 @@ static json_t *milliseconds(double seconds)
 static json_t *describe_result(const struct job *job)
 {
     const struct dn_source_totals totals = job->totals;
-    char decoder[64];
-    snprintf(decoder, sizeof decoder, totals.on_hardware ? "%s_nvdec" : "%s",
-             totals.on_hardware ? avcodec_get_name(job->input.decoder->id)
-                                : job->input.decoder->name);
     json_t *result = dn_describe_plan(&job->plan);
     json_object_update_new(
         result,
-        json_pack("{s:I, s:I, s:s, s:s, s:o, s:I, s:{s:o, s:o, s:o, s:o, s:o, s:o, s:o}}", "frames",
+        json_pack("{s:I, s:I, s:s, s:o, s:o, s:I, s:{s:o, s:o, s:o, s:o, s:o, s:o, s:o}}", "frames",
                   (json_int_t)job->plan.encoder.sent, "size_bytes",
                   (json_int_t)dn_writer_size(job->writer), "device", job->run->stream->device.name,
-                  "decoder", decoder, "noise",
+                  "decoder", dn_describe_decoder(&job->input, &totals), "noise",
                   dn_describe_noise(&job->input.picture.format, &totals), "scenes",
                   (json_int_t)totals.scenes, "seconds", "probe", milliseconds(job->probe_seconds),
                   "decode", milliseconds(totals.decode_seconds), "filter",

@@ -234,12 +234,13 @@ static json_t *describe(const struct preview *p, double duration)
 {
     const struct picture *after = &p->pictures[AFTER];
     const double time = dn_input_seconds(&p->input, after->frame->pts);
-    return json_pack("{s:o, s:o, s:i, s:i, s:o, s:b, s:i, s:s, s:{s:o}}", "time",
+    return json_pack("{s:o, s:o, s:i, s:i, s:o, s:b, s:i, s:s, s:o, s:{s:o}}", "time",
                      dn_json_number(round(time * 1e6) / 1e6), "duration", dn_json_number(duration),
                      "width", after->rgb.width, "height", after->rgb.height, "noise",
                      dn_describe_noise(&p->input.picture.format, &p->totals), "tone_mapped",
                      dn_display_is_hdr(&p->input), "difference_gain", DIFFERENCE_GAIN, "device",
-                     p->run->stream->device.name, "seconds", "total",
+                     p->run->stream->device.name, "decoder",
+                     dn_describe_decoder(&p->input, &p->totals), "seconds", "total",
                      dn_json_number(round((dn_clock_seconds() - p->began) * 1000) / 1000));
 }
 
@@ -253,6 +254,7 @@ static enum dn_status make(struct preview *p, dn_preview_fn *deliver, json_t **r
     if (find_frames_anyhow(p, &duration, err))
         return err->status;
     dn_source_abandon(p->source, &(struct dn_error){.status = DN_CANCELED});
+    p->totals.on_hardware = dn_source_totals(p->source).on_hardware;
     if (for_pictures(p, DIFFERENCE, display_one, err) ||
         for_pictures(p, DN_PREVIEW_FILES, encode_one, err))
         return err->status;

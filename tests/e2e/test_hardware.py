@@ -43,17 +43,20 @@ def with_changed_bytes(source, packet, folder):
     "decoding",
     [("--threads", 1), ("--threads", 16), pytest.param((*ON_GPU, "nvdec"), marks=needs_nvdec)],
 )
-def test_damage_counts_for_just_the_parts_that_it_spoils(library, tmp_path, decoding):
-    source = library.make("no-b.mp4", f"{CIF} -c:v libx264 -threads 1 -g 20 -bf 0 -sc_threshold 0")
-    damaged = with_changed_bytes(source, 25, tmp_path)
+@pytest.mark.parametrize("container", ["mp4", "avi"])
+def test_damage_counts_for_just_the_parts_that_it_spoils(library, tmp_path, container, decoding):
+    gop = "-threads 1 -g 20 -sc_threshold 0 -x264-params b-adapt=0:bframes=2:b-pyramid=0"
+    source = library.make(f"even.{container}", f"{CIF} -c:v libx264 {gop}")
+    # Frame 26 is a P frame, the 25th packet, and comes before the B frames 24 and 25.
+    damaged = with_changed_bytes(source, 24, tmp_path)
 
-    def error_of(start, duration):
-        flags = ("--start", start, "--duration", duration, *decoding, "--overwrite")
-        return run(damaged, tmp_path / "a.mkv", *flags)["error"]
+    def error_of(first, frames):
+        part = ("--start", first / 25, "--duration", frames / 25)
+        return run(damaged, tmp_path / "a.mkv", *part, *decoding, "--overwrite")["error"]
 
-    assert error_of(0.5, 0.4) is None and error_of(1.6, 1) is None
-    assert "damaged near 1.000 s" in error_of(0.9, 0.3)["detail"]
-    assert "damaged near 1.000 s" in error_of(1.2, 0.2)["detail"]
+    assert error_of(10, 14) is None and error_of(40, 10) is None
+    for first, frames in (22, 8), (30, 5), (20, 5):
+        assert re.search(r"damaged near (0.96|1.04)0 s", error_of(first, frames)["detail"])
 
 
 @needs_nvdec
@@ -90,6 +93,15 @@ def test_nvdec_takes_joined_recordings_as_software_does(library, tmp_path, secon
 
 
 @needs_nvdec
+def test_nvdec_follows_new_parameter_sets(library, tmp_path):
+    first = library.make("a.flv", f"{CIF} -c:v libx264")
+    second = library.make("b.flv", f"{CIF} -c:v libx264 -coder 0 -refs 1 -output_ts_offset 2.08")
+    (tmp_path / "in.flv").write_bytes(first.read_bytes() + second.read_bytes()[13:])
+    result = run(tmp_path / "in.flv", tmp_path / "a.mkv", *ON_GPU, "nvdec")["result"]
+    assert (result["decoder"], result["frames"]) == ("h264_nvdec", 100)
+
+
+@needs_nvdec
 def test_what_nvdec_cannot_decode_goes_to_software(library, tmp_path):
     job = run(library["h264-422-10bit.mp4"], tmp_path / "a.mkv", *ON_GPU, "nvdec")
     assert job["result"]["decoder"] == "h264"
@@ -101,9 +113,7 @@ def test_what_nvdec_cannot_decode_goes_to_software(library, tmp_path):
 def test_nvdec_owns_up_to_changed_bytes(library, tmp_path, name, packet):
     damaged = with_changed_bytes(for_nvdec(library, name), packet, tmp_path)
     hardware = run(damaged, tmp_path / "a.mkv", *ON_GPU, "nvdec")
-    software = run(damaged, tmp_path / "b.mkv", *ON_GPU, "software")
-    assert (hardware["error"] or {}).get("code") == (software["error"] or {}).get("code")
-    assert hardware["error"] or "damage_concealed" in [w["code"] for w in hardware["warnings"]]
+    assert hardware["error"]["code"] in ("input_corrupt", "input_truncated")
 
 
 @needs_nvdec
@@ -115,6 +125,7 @@ def test_a_preview_on_nvdec_shows_what_software_shows(library, coding):
     on_gpu, on_cpu = (
         Preview(clip, "--time", 1, "--device", d, "--algorithm", "knn") for d in ("cuda", "cpu")
     )
+    assert on_gpu.result["decoder"].endswith("_nvdec")
     assert on_gpu.result["time"] == 1 and abs(on_gpu["before"] - on_cpu["before"]).max() <= 1
 
 

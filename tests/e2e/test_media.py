@@ -457,3 +457,44 @@ def test_damage_that_the_probe_reads_past_has_its_own_time(library, tmp_path):
     code, detail = fail(tmp_path / "a.flv", tmp_path / "b.flv")
     assert code == "input_corrupt" and 1 < float(detail.split("near ")[1].split()[0]) < 3
     assert succeed(tmp_path / "a.flv", tmp_path / "b.flv", "--duration", 0.5) == set()
+
+
+@pytest.mark.parametrize(
+    ("lengths", "start"), [((8, 8), 6), ((8, 8), 11), ((1, 12), 4), ((12, 1), 9)]
+)
+def test_a_part_of_joined_recordings_is_found_by_the_mended_clock(
+    library, tmp_path, lengths, start
+):
+    coding = "-c:v mpeg2video -q:v 2 -pix_fmt yuv420p"
+    parts = [
+        library.make(
+            f"{i}.ts", f"{picture('96x64', frames=25 * seconds)} -vf hue=h={90 * i} {coding}"
+        )
+        for i, seconds in enumerate(lengths)
+    ]
+    joined = tmp_path / "joined.ts"
+    joined.write_bytes(b"".join(part.read_bytes() for part in parts))
+    succeed(joined, tmp_path / "whole.y4m", "--strength", 0)
+    succeed(joined, tmp_path / "part.y4m", "--strength", 0, "--start", start, "--duration", 0.2)
+    whole, part = ((tmp_path / n).read_bytes().split(b"FRAME\n") for n in ("whole.y4m", "part.y4m"))
+    assert part[1:] == whole[1 + 25 * start :][:5]
+
+
+def test_lost_sound_before_a_part_does_not_fail_it(library, tmp_path):
+    data = library["long.ts"].read_bytes()
+    sound = [at for at in range(0, len(data), 188) if data[at + 1 : at + 3] == b"\1\1"]
+    at = sound[len(sound) * 23 // 32]
+    (tmp_path / "in.ts").write_bytes(data[:at] + data[at + 188 :])
+    code, detail = fail(tmp_path / "in.ts", tmp_path / "a.mkv")
+    start = float(detail.split("near ")[1].split()[0]) + 0.3
+    assert code == "input_corrupt"
+    assert succeed(tmp_path / "in.ts", tmp_path / "a.mkv", "--start", start) == set()
+
+
+@pytest.mark.parametrize("size", ["175:143", "853:480", "854:481"])
+def test_ffv1_takes_odd_sizes(library, tmp_path, size):
+    source = library.make(
+        "odd.mkv", f"{SMALL} -frames:v 1 -vf scale={size} -pix_fmt yuv420p -c:v ffv1"
+    )
+    succeed(source, tmp_path / "a.mkv", "--strength", 0)
+    assert len(set(picture_hashes(source, tmp_path / "a.mkv"))) == 1
