@@ -76,6 +76,34 @@ def test_preview_adjust_submit_and_watch_it_finish(page, daemon, media):
     assert (job["denoise"]["algorithm"], job["denoise"]["strength"]) == ("knn", 1.5)
 
 
+def test_the_preview_follows_a_change_of_clip(page, daemon, media):
+    make_clip(media / "long.mkv", frames=50, size="96x64")
+    slider = "return Number(document.querySelector('#sliders [type=range]').max)"
+    page.open(daemon).fill("input", "long.mkv")
+    page.find("#field-denoise-algorithm").send_keys("knn")
+    page.fill("time", "1")
+    page.press("Preview")
+    page.see("#preview-facts", "long.mkv · 96×64 at 1.00 s")
+    assert page.run(slider) == 2
+
+    page.fill("input", "in.mkv")
+    page.press("Preview")
+    page.see("#sliders", "time is 1")
+    page.see("#stage.stale", "time is 1")
+    assert page.run(slider) != 2
+    page.fill("time", "0")
+    page.see("#preview-facts", "in.mkv · 64×48 at 0.00 s")
+    page.find("#stage:not(.stale)")
+    assert page.run(slider) == 0.2
+    assert "time is" not in page.text("#previewer")
+
+    page.fill("input", "long.mkv")
+    page.see("#preview-facts", "long.mkv · 96×64 at 0.00 s")
+    assert page.picture("after") != page.picture("before")
+    page.fill("denoise-strength", "0")
+    wait_for(lambda: page.picture("after") == page.picture("before"), "strength 0 to show")
+
+
 def test_progress_cancel_pause_and_retry_in_a_narrow_window(page, serve, media):
     daemon = serve(env=with_faults())
     (media / "notes.mkv").write_text("not a video")

@@ -45,9 +45,16 @@ export class Field {
   refuse(message) {
     say(this.problem, message);
     this.control.setAttribute("aria-invalid", Boolean(message));
-    if (!message) return;
+    if (message) this.unfold();
+  }
+
+  unfold() {
     this.node.closest("details")?.setAttribute("open", "");
-    this.control.focus();
+  }
+
+  focus() {
+    this.control.focus({ preventScroll: true });
+    this.node.scrollIntoView({ block: "nearest" });
   }
 
   // The slider covers the useful range; the box beside it takes any value.

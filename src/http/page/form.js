@@ -71,6 +71,12 @@ export class JobForm {
     }
   }
 
+  // Fits the time slider to the clip, or to none.
+  setDuration(seconds) {
+    this.field("/time").slider.max = seconds || SLIDERS["/time"][0];
+    this.update();
+  }
+
   values() {
     const request = {};
     for (const { group, parameter, value } of this.all) {
@@ -94,5 +100,6 @@ export class JobForm {
     const blamed = this.field(error?.pointer);
     for (const field of this.all) field.refuse(field === blamed ? error.detail : null);
     say(byId("job-problem"), blamed ? null : error?.message);
+    blamed?.focus();
   }
 }

@@ -43,10 +43,8 @@ function openForm(info) {
   byId("job").onsubmit = (event) => {
     event.preventDefault();
     say(byId("job-done"), null);
-    if (event.submitter === byId("submit")) return submit(form);
-    previewer.request().then(() => {
-      if (!byId("stage").matches(".stale")) byId("stage").scrollIntoView({ block: "nearest" });
-    });
+    if (event.submitter === byId("submit")) submit(form);
+    else previewer.press();
   };
   byId("copy").onclick = async () => {
     getSelection().selectAllChildren(byId("curl"));

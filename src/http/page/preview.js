@@ -1,7 +1,7 @@
 // Asks for previews, one at a time, and always ends on the latest settings.
 
 import * as api from "./api.js";
-import { byId, setText, warning } from "./dom.js";
+import { byId, say, warning } from "./dom.js";
 import { Viewer } from "./viewer.js";
 import * as words from "./words.js";
 
@@ -10,9 +10,13 @@ const PATIENCE = { queued: "Waiting for a device…", running: "Denoising the fr
 
 const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
+const same = (one, other) => JSON.stringify(one) === JSON.stringify(other);
+
 export class Previewer {
   viewer = new Viewer();
-  shown = null; // the request whose pictures are showing
+  asked = null; // the latest request, whatever became of it
+  shown = null; // the input whose pictures are showing
+  blamed = null; // the field that the latest refusal named
   wanted = null;
   busy = false;
 
@@ -20,33 +24,57 @@ export class Previewer {
     this.form = form;
   }
 
-  // Once there are pictures, they follow the settings.
+  // Once a preview has been asked for, it follows the form.
   follow() {
-    const request = this.form.preview();
-    const same = JSON.stringify(request) === JSON.stringify(this.shown);
-    if (this.shown?.input === request.input && (!same || this.busy)) this.request();
+    if (this.asked && !same(this.asked, this.form.preview())) this.request();
   }
 
-  async request() {
-    this.wanted = this.form.preview();
-    if (this.busy) return;
+  // For the button: ends by bringing the pictures, or the field at fault, into view.
+  async press() {
+    this.form.refuse(null);
+    await this.request();
+    if (this.blamed) this.blamed.focus();
+    else byId("stage").scrollIntoView({ block: "nearest" });
+  }
+
+  request() {
+    const request = this.form.preview();
+    if (!this.busy || !same(this.asked, request)) this.wanted = this.asked = request;
+    if (!this.busy) this.done = this.work();
+    return this.done;
+  }
+
+  async work() {
     this.busy = true;
     byId("stage").setAttribute("aria-busy", true);
     while (this.wanted) {
       const request = this.wanted;
       this.wanted = null;
-      this.form.refuse(null);
+      this.blamed?.refuse(null);
+      this.blamed = null;
+      if (request.input !== this.shown) this.leaveClip();
       await this.make(request).catch((error) => this.wanted || this.fail(error));
     }
     byId("stage").setAttribute("aria-busy", false);
     this.busy = false;
   }
 
-  fail(error) {
-    this.form.refuse(error);
-    this.shown &&= { input: this.shown.input };
-    setText(byId("hint"), error.message);
+  leaveClip() {
+    this.shown = null;
+    this.dim(PATIENCE.running);
+    this.form.setDuration(null);
+  }
+
+  dim(reason) {
+    say(byId("hint"), reason);
     byId("stage").classList.add("stale");
+    byId("preview-notes").replaceChildren();
+  }
+
+  fail(error) {
+    this.blamed = this.form.field(error.pointer);
+    this.blamed?.refuse(error.detail);
+    this.dim(error.message);
   }
 
   async make(request) {
@@ -54,7 +82,7 @@ export class Previewer {
     const path = `v1/jobs/${job.id}`;
     while (!job.finished_at) {
       await sleep(POLL_MS);
-      if (!this.shown) setText(byId("hint"), PATIENCE[job.state]);
+      if (!byId("hint").hidden) say(byId("hint"), PATIENCE[job.state]);
       job = await (this.wanted ? api.post(`${path}/cancel`) : api.get(path));
     }
     try {
@@ -64,21 +92,21 @@ export class Previewer {
       // It would expire anyway, but its pictures are large.
       api.call("DELETE", path).catch(() => {});
     }
-    this.shown = request;
+    this.shown = request.input;
     this.describe(job);
   }
 
-  describe({ result, warnings }) {
+  describe({ input, result, warnings }) {
     byId("stage").classList.remove("stale");
     byId("difference-tag").textContent = `What was removed, times ${result.difference_gain}`;
     byId("preview-facts").textContent = words.joined(
+      words.baseName(input),
       `${result.width}×${result.height} at ${result.time.toFixed(2)} s`,
       words.noise(result.noise),
       result.tone_mapped && "HDR shown as SDR",
       `made in ${words.duration(result.seconds.total)} on ${result.device}`,
     );
     byId("preview-notes").replaceChildren(...warnings.map(warning));
-    if (result.duration) this.form.field("/time").slider.max = result.duration;
-    this.form.update();
+    this.form.setDuration(result.duration);
   }
 }
