@@ -14,6 +14,7 @@
     DN_PAGE_SCRIPT(X, field)                                                                       \
     DN_PAGE_SCRIPT(X, form)                                                                        \
     DN_PAGE_SCRIPT(X, job)                                                                         \
+    DN_PAGE_SCRIPT(X, json)                                                                        \
     DN_PAGE_SCRIPT(X, main)                                                                        \
     DN_PAGE_SCRIPT(X, nodes)                                                                       \
     DN_PAGE_SCRIPT(X, preview)                                                                     \

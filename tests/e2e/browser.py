@@ -33,7 +33,8 @@ class Page:
         return wait_for(lambda: self.run(showing, selector), selector)
 
     def text(self, selector):
-        return self.run("return document.querySelector(arguments[0])?.innerText ?? ''", selector)
+        text = self.run("return document.querySelector(arguments[0])?.innerText ?? ''", selector)
+        return text.replace("\N{NO-BREAK SPACE}", " ")
 
     def see(self, selector, words):
         wait_for(lambda: words in self.text(selector), f"{words!r} in {selector}")

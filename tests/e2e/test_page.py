@@ -104,6 +104,36 @@ def test_the_preview_follows_a_change_of_clip(page, daemon, media):
     wait_for(lambda: page.picture("after") == page.picture("before"), "strength 0 to show")
 
 
+def test_a_failed_job_is_edited_as_its_error_advises(page, daemon, media, library):
+    shutil.copy2(library["size-change.ts"], media)
+    settings = {
+        "denoise": {"algorithm": "knn", "radius": 2, "strength": 1.5},
+        "encode": {"codec": "ffv1"},
+        "metadata": {"note": TAG, "asset": 2**62 + 1},
+        "priority": 70,
+        "overwrite": True,
+    }
+    failed = daemon.wait(daemon.submit("size-change.ts", "mended.mkv", **settings))
+    page.open(daemon).see("#jobs .problem", "set on_format_change to scale")
+    assert page.text("#jobs .problem") == f"Error: {failed['error']['detail']}"
+    page.fill("denoise-keep_grain", "0.5")
+    page.press("Edit", "#jobs")
+    assert page.driver.switch_to.active_element == page.find("#field-on_format_change")
+    page.find("#field-on_format_change").send_keys("scale")
+    page.press("Add to queue")
+    page.see("#jobs", "succeeded")
+    job = daemon.job(page.rows()[0].removeprefix("job-"))
+    assert job["on_format_change"] == "scale"
+    for name in ("input", "output", *settings):
+        assert job[name] == failed[name]
+
+
+def test_a_warning_says_that_damage_was_concealed(page, daemon, media, library):
+    shutil.copy2(library["corrupt-middle.ts"], media)
+    daemon.submit("corrupt-middle.ts", "out.mkv", on_damage="conceal", denoise={"algorithm": "knn"})
+    page.open(daemon).see("#jobs", "the damage was concealed")
+
+
 def test_progress_cancel_pause_and_retry_in_a_narrow_window(page, serve, media):
     daemon = serve(env=with_faults())
     (media / "notes.mkv").write_text("not a video")

@@ -1,6 +1,7 @@
 // Calls to the daemon. Addresses are relative, so the page works under any prefix.
 
 import { byId } from "./dom.js";
+import { parseJson } from "./json.js";
 import * as words from "./words.js";
 
 const PATIENCE_MS = 60000;
@@ -57,7 +58,7 @@ export async function call(method, path, body) {
   throw new Refusal(await response.json().catch(() => unexplained));
 }
 
-export const get = async (path) => (await call("GET", path)).json();
+export const get = async (path) => parseJson(await (await call("GET", path)).text());
 
 export const post = async (path, body) => (await call("POST", path, body)).json();
 

@@ -1,5 +1,7 @@
 // Building and updating elements. Strings only ever become text nodes, never markup.
 
+import * as words from "./words.js";
+
 export const byId = (id) => document.getElementById(id);
 
 export function element(tag, properties = {}, ...children) {
@@ -39,7 +41,7 @@ export function makeSwitch(group, onChoice) {
 
 export const note = (className, text) => element("p", { className }, text);
 
-export const warning = ({ message }) => note("warning", `Warning: ${message}`);
+export const warning = (given) => note("warning", words.warning(given));
 
 export const pill = (state) =>
   element("span", { className: `pill ${state}` }, state.replaceAll("_", " "));

@@ -1,6 +1,7 @@
 // One control for one parameter of /v1/info. The daemon alone judges what is typed.
 
 import { element, say } from "./dom.js";
+import { parseJson } from "./json.js";
 import * as words from "./words.js";
 
 function makeControl(parameter) {
@@ -12,6 +13,14 @@ function makeControl(parameter) {
   }
   const option = (name) => new Option(name, name, false, name === parameter.default);
   return element("select", {}, ...parameter.enum.map(option));
+}
+
+function objectOrText(text) {
+  try {
+    return parseJson(text);
+  } catch {
+    return text;
+  }
 }
 
 export class Field {
@@ -39,11 +48,29 @@ export class Field {
       value = value.trim();
       if (value && Number.isFinite(Number(value))) value = Number(value);
     }
+    if (type === "object") value = objectOrText(value.trim());
     return value === "" || value === usual ? undefined : value;
   }
 
+  set value(given) {
+    const { type, default: usual } = this.parameter;
+    const { control } = this;
+    const value = given ?? usual;
+    if (type === "boolean") {
+      control.checked = value;
+    } else if (control.options) {
+      // Another node may have an encoder that this one lacks.
+      if (![...control.options].some(({ text }) => text === value)) control.add(new Option(value));
+      control.value = value;
+    } else if (type === "object") {
+      control.value = Object.keys(value ?? {}).length ? JSON.stringify(value) : "";
+    } else {
+      control.value = value === usual ? "" : value;
+    }
+  }
+
   refuse(message) {
-    say(this.problem, message);
+    say(this.problem, message && words.unbroken(message));
     this.control.setAttribute("aria-invalid", Boolean(message));
     if (message) this.unfold();
   }

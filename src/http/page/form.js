@@ -10,6 +10,11 @@ const SLIDERS = {
   "/denoise/chroma_strength": [3, 0.05],
   "/denoise/keep_grain": [1, 0.05],
 };
+const METADATA = {
+  name: "metadata",
+  type: "object",
+  help: "A JSON object of your own, which comes back with the job",
+};
 
 function suggestOutput(input) {
   // A sequence's number stays next to the extension.
@@ -21,13 +26,14 @@ export class JobForm {
 
   constructor(info) {
     this.algorithms = info.algorithms;
+    this.root = info.media_roots[0].replace(/\/?$/, "/");
     const names = info.algorithms.map(({ name }) => name);
     const algorithm = { name: "algorithm", type: "string", enum: names, default: names[0] };
     const time = info.parameters.preview.find(({ name }) => name === "time");
     const offered = (row) =>
       row.name === "codec" ? { ...row, enum: [...new Set([row.default, ...info.encoders])] } : row;
     this.fields = [
-      ...[time, ...info.parameters.job].map((row) => new Field("", row)),
+      ...[time, ...info.parameters.job, METADATA].map((row) => new Field("", row)),
       ...[algorithm, ...info.parameters.denoise].map((row) => new Field("denoise", row)),
       ...info.parameters.encode.map((row) => new Field("encode", offered(row))),
     ];
@@ -69,6 +75,26 @@ export class JobForm {
       const { automatic, default: usual } = field.parameter;
       field.placeSlider(automatic ? strength.slider.value : usual);
     }
+  }
+
+  // Takes every setting of a job. Returns the field that its error advises or blames, if any.
+  load(job) {
+    const short = (path) => (path.startsWith(this.root) ? path.slice(this.root.length) : path);
+    const [input, output] = [job.input, job.output].map(short);
+    const time = input === this.preview().input ? this.preview().time : null;
+    const top = { ...job, input, time, output: output === suggestOutput(input) ? null : output };
+    this.field("/denoise/algorithm").value = job.denoise.algorithm;
+    this.showAlgorithm();
+    for (const field of this.all) {
+      field.value = (field.group ? job[field.group] : top)[field.parameter.name];
+      if (field.value !== undefined) field.unfold();
+    }
+    this.refuse(null);
+    const advised = job.error?.detail.match(/.*; set (\w+)/s)?.[1];
+    const named = this.all.find(({ parameter }) => parameter.name === advised);
+    const field = named ?? this.field(job.error?.pointer);
+    field?.refuse(job.error.detail);
+    return field;
   }
 
   // Fits the time slider to the clip, or to none.

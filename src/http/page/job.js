@@ -65,10 +65,12 @@ function facts(job) {
 }
 
 export class JobRow {
-  // act(method, path, body) sends a change and refreshes the queue.
-  constructor({ id, input, output }, act) {
+  // act(method, path, body) sends a change and refreshes the queue; edit(job) fills the form.
+  constructor({ id, input, output }, act, edit) {
     this.path = `v1/jobs/${id}`;
     this.act = act;
+    const title = "Load this job's settings into the form";
+    this.edit = element("button", { title, onclick: () => edit(this.job) }, "Edit");
     this.state = element("span");
     this.actions = element("span", { className: "actions" });
     this.bar = element("progress", { max: 100, ariaLabel: "Progress" });
@@ -110,10 +112,12 @@ export class JobRow {
 
   update(job) {
     const { state, progress, finished_at: finished } = job;
+    this.job = job;
     refill(this.state, state, () => [pill(state)]);
     refill(this.actions, [Boolean(finished), state === "succeeded"], () => [
       !finished && this.button("Cancel", "POST", "/cancel"),
       finished && state !== "succeeded" && this.button("Retry", "POST", "/retry"),
+      finished && this.edit,
     ]);
     refill(this.more, state, () => [
       element("button", { onclick: () => this.showLog() }, "Show log"),

@@ -40,6 +40,13 @@ function openForm(info) {
     update();
     previewer.follow();
   });
+  queue.onEdit = (job) => {
+    const field = form.load(job) ?? form.field("/input");
+    update();
+    previewer.follow();
+    say(byId("job-done"), "The job's settings are in the form.");
+    field.focus();
+  };
   byId("job").onsubmit = (event) => {
     event.preventDefault();
     say(byId("job-done"), null);

@@ -20,6 +20,7 @@ export class Queue {
   tokens = []; // of the pages after the first, up to the one showing
   rows = new Map();
   asked = 0;
+  onEdit = () => {}; // takes a job whose settings are wanted in the form
 
   constructor() {
     const tab = (state) =>
@@ -86,8 +87,9 @@ export class Queue {
       this.rows.delete(id);
     }
     const parent = byId("jobs");
+    const newRow = (job) => new JobRow(job, this.act.bind(this), this.onEdit);
     [...jobs.values()].forEach((job, index) => {
-      if (!this.rows.has(job.id)) this.rows.set(job.id, new JobRow(job, this.act.bind(this)));
+      if (!this.rows.has(job.id)) this.rows.set(job.id, newRow(job));
       const row = this.rows.get(job.id);
       row.update(job);
       const there = parent.children[index] ?? null;

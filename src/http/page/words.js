@@ -2,11 +2,15 @@
 
 export const count = (number) => number.toLocaleString("en");
 
+// Keeps each number on one line with its unit.
+export const unbroken = (text) =>
+  text.replace(/(\d) (?=(s|min|h|fps|[kMGT]?i?B|bytes|frames?|streams?)\b)/g, "$1\u00a0");
+
 export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 
 export const baseName = (path) => path.slice(path.lastIndexOf("/") + 1);
 
-export const joined = (...parts) => parts.filter(Boolean).join(" · ");
+export const joined = (...parts) => unbroken(parts.filter(Boolean).join("\u00a0· "));
 
 export const title = (name) => name[0].toUpperCase() + name.slice(1).replaceAll("_", " ");
 
@@ -31,9 +35,34 @@ export function noise(planes) {
   const each = Object.entries(planes).map(
     ([name, sigma]) => `${name.toUpperCase()}\u00a0${sigma.toFixed(1)}`,
   );
-  return `noise ${each.join(", ")}`;
+  return `noise\u00a0${each.join(", ")}`;
 }
 
-export function problem({ title, detail }) {
-  return detail && detail !== title ? `${title}: ${detail}` : title;
+// Most details say all that their title does. These may be a bare path or a library's words.
+const NEEDS_TITLE = [
+  "input_not_found",
+  "input_unreadable",
+  "io_error",
+  "disk_full",
+  "storage_unavailable",
+  "gpu_failure",
+  "gpu_out_of_memory",
+  "stalled",
+];
+
+export function problem({ code, title, detail }) {
+  if (!detail || detail === title) return title;
+  const titled = NEEDS_TITLE.includes(code) && !detail.startsWith("the ");
+  return `${titled ? title : "Error"}: ${unbroken(detail)}`;
+}
+
+// These warnings tell of the fault, and only their codes tell what was done about it.
+const OUTCOMES = {
+  damage_concealed: "; the damage was concealed",
+  input_truncated: "; what could be read was used",
+};
+
+export function warning({ code, message }) {
+  const outcome = message.includes("concealed") ? "" : (OUTCOMES[code] ?? "");
+  return `Warning: ${unbroken(message)}${outcome}`;
 }
