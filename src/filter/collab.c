@@ -216,6 +216,7 @@ const struct dn_filter dn_filter_collab = {
     .params = params,
     .state_bytes = sizeof(struct collab),
     .opponent = true,
+    .uses_preset = true,
     .open = open_collab,
     .process = process,
 };

@@ -55,6 +55,7 @@ struct dn_filter {
     /* Takes RGB as brightness and two colour differences, at 16 bits whatever the source's depth.
      */
     bool opponent;
+    bool uses_preset;
 
     /* Optional: refuses options that conflict, naming the field in err->pointer. */
     enum dn_status (*check)(const void *options, struct dn_error *err);

@@ -138,13 +138,17 @@ static json_t *describe(const struct dn_param *table)
     return list;
 }
 
+static json_t *describe_algorithm(const struct dn_filter *filter)
+{
+    return json_pack("{s:s, s:s, s:b, s:o}", "name", filter->name, "help", filter->help,
+                     "uses_preset", filter->uses_preset, "parameters", describe(filter->params));
+}
+
 json_t *dn_job_parameters(void)
 {
     json_t *algorithms = json_array();
     for (const struct dn_filter *const *filter = dn_filters; *filter; filter++)
-        json_array_append_new(algorithms, json_pack("{s:s, s:s, s:o}", "name", (*filter)->name,
-                                                    "help", (*filter)->help, "parameters",
-                                                    describe((*filter)->params)));
+        json_array_append_new(algorithms, describe_algorithm(*filter));
     return json_pack("{s:o, s:{s:o, s:o, s:o, s:o}}", "algorithms", algorithms, "parameters", "job",
                      describe(dn_spec_params), "denoise", describe(dn_denoise_params), "encode",
                      describe(dn_encode_params), "preview", describe(dn_preview_params));

@@ -13,8 +13,8 @@ json_t *dn_param_schema(const struct dn_param *param, bool nullable);
  * "schemas" object. */
 void dn_job_schemas(json_t *schemas);
 
-/* {"algorithms": [{"name", "help", "parameters"}], "parameters": {"job", "denoise", "encode",
- * "preview"}}, where each list of parameters has what a form needs. */
+/* {"algorithms": [{"name", "help", "uses_preset", "parameters"}], "parameters": {"job", "denoise",
+ * "encode", "preview"}}, where each list of parameters has what a form needs. */
 json_t *dn_job_parameters(void);
 
 json_t *dn_schema_ref(const char *name);

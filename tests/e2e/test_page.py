@@ -134,6 +134,17 @@ def test_a_warning_says_that_damage_was_concealed(page, daemon, media, library):
     page.open(daemon).see("#jobs", "the damage was concealed")
 
 
+def test_the_form_suits_a_small_screen_and_the_algorithm(page, daemon):
+    page.open(daemon).driver.set_window_size(1366, 768)
+    page.find("#field-denoise-preset").send_keys("best")
+    page.see("#curl", '"preset": "best"')
+    page.find("#field-denoise-algorithm").send_keys("nlmeans")
+    assert "Preset" not in page.text("#job") and "preset" not in page.text("#curl")
+    page.find("#job summary").click()
+    in_view = "scrollTo(0, 0); return arguments[0].getBoundingClientRect().bottom <= innerHeight"
+    assert page.run(in_view, page.find("#submit"))
+
+
 def test_progress_cancel_pause_and_retry_in_a_narrow_window(page, serve, media):
     daemon = serve(env=with_faults())
     (media / "notes.mkv").write_text("not a video")

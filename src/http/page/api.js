@@ -67,7 +67,7 @@ export function curlCommand(path, body) {
   return [
     `curl ${quoted(new URL(path, location).href)}`,
     token() && `-H "Authorization: Bearer $TOKEN"`,
-    `-d ${quoted(JSON.stringify(body, null, 2))}`,
+    `-d ${quoted(JSON.stringify(body, null, 2).replaceAll("\n", "\n  "))}`,
   ]
     .filter(Boolean)
     .join(" \\\n  ");

@@ -35,7 +35,7 @@ export class Field {
     this.help = element("small", { id: `${id}-help` }, parameter.help);
     this.problem = element("small", { className: "refused", hidden: true, role: "alert" });
     const label = element("label", { htmlFor: id }, words.title(parameter.name));
-    const className = `field ${parameter.type}`;
+    const className = `field ${parameter.enum ? "choice" : parameter.type}`;
     this.node = element("div", { className }, label, this.control, this.help, this.problem);
     this.node.addEventListener("input", () => this.refuse(null));
   }

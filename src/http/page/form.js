@@ -60,8 +60,9 @@ export class JobForm {
 
   showAlgorithm() {
     const choice = this.field("/denoise/algorithm");
-    const { help, parameters } = this.algorithms[choice.control.selectedIndex];
+    const { help, uses_preset, parameters } = this.algorithms[choice.control.selectedIndex];
     choice.help.textContent = help;
+    this.field("/denoise/preset").node.hidden = !uses_preset;
     this.algorithmFields = parameters.map((row) => new Field("denoise", row));
     byId("algorithm-fields").replaceChildren(...this.algorithmFields.map(({ node }) => node));
   }
@@ -105,7 +106,7 @@ export class JobForm {
 
   values() {
     const request = {};
-    for (const { group, parameter, value } of this.all) {
+    for (const { group, parameter, value } of this.all.filter(({ node }) => !node.hidden)) {
       if (value !== undefined) (group ? (request[group] ??= {}) : request)[parameter.name] = value;
     }
     return request;
