@@ -160,7 +160,7 @@ static void run_groups(struct collab *c, int s, struct dn_span span)
             describe_plane(c, s, span, p, &args);
     /* A short scene has fewer grids, so they are finer. */
     const int step = dn_div_up(c->stages[s].step, span.count < DN_MEMBERS / 2 ? 2 : 1);
-    dn_set_grid(&args, step, span.origin + 4 * s);
+    dn_set_grid(&args, step, slot_of(c, span.origin)->turn + 4 * s);
     DN_RUN(c->stream, groups, &args);
 }
 

@@ -195,11 +195,12 @@ static void change_space(struct dn_denoiser *d, const struct dn_frame *from,
 }
 
 void dn_denoiser_push(struct dn_denoiser *d, const struct dn_image *picture,
-                      const struct dn_image *reference)
+                      const struct dn_image *reference, int64_t beat)
 {
     for (int field = 0; field < d->lane_count; field++) {
         struct dn_window *window = d->lanes[field].window;
-        const struct dn_entry *entry = dn_window_free_entry(window);
+        struct dn_entry *entry = dn_window_free_entry(window);
+        entry->beat = beat;
         unpack(d, picture, field, &entry->source);
         change_space(d, &entry->source, &entry->slot.picture, false);
         if (reference)

@@ -6,6 +6,11 @@
 #include "base/frame.h"
 #include "filter/settings.h"
 
+enum {
+    /* From the start of a bar on, a job lays out its work as one that began earlier does. */
+    DN_BAR_BEATS = 16
+};
+
 struct dn_denoiser;
 
 struct dn_denoiser_setup {
@@ -27,10 +32,11 @@ void dn_denoiser_close(struct dn_denoiser *denoiser);
 int dn_denoiser_delay(const struct dn_denoiser *denoiser);
 
 /* Enqueues a copy of the next frame, so picture may be reused by later work on the stream.
- * reference is the guide clip's frame, in the same format, or NULL if the job has none. Call it
+ * reference is the guide clip's frame, in the same format, or NULL if the job has none. beat is
+ * the frame's time in the clip, in nominal frames. Call it
  * only when no frame is ready. It may sleep until work enqueued some frames ago is done. */
 void dn_denoiser_push(struct dn_denoiser *denoiser, const struct dn_image *picture,
-                      const struct dn_image *reference);
+                      const struct dn_image *reference, int64_t beat);
 
 /* Says that no frame follows, which makes the rest ready. */
 void dn_denoiser_finish(struct dn_denoiser *denoiser);

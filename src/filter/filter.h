@@ -32,6 +32,9 @@ struct dn_needs {
 /* One frame in the window. */
 struct dn_slot {
     int64_t number; /* from 0; a filter may key its own rings on it */
+    /* Counts as number does, but from 0 in each bar of the clip's clock, so that it is the same
+     * wherever the job starts. */
+    int64_t turn;
     struct dn_frame picture;
     struct dn_frame reference; /* the guide clip's frame, if there is one */
     /* The noise in each plane, in 8-bit codes and not multiplied by strength; may be 0. */

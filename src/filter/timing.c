@@ -131,8 +131,8 @@ static void feed(const void *context, int index, int thread)
     const bool guided = dn_denoise_reference(rig->timing->denoise);
     for (int made = 0; made < rig->frames; made++) {
         while (!dn_denoiser_ready(feeder->denoiser)) {
-            const struct dn_image *image = &rig->clip[feeder->pushed++ % CLIP_FRAMES];
-            dn_denoiser_push(feeder->denoiser, image, guided ? image : NULL);
+            const struct dn_image *image = &rig->clip[feeder->pushed % CLIP_FRAMES];
+            dn_denoiser_push(feeder->denoiser, image, guided ? image : NULL, feeder->pushed++);
         }
         dn_denoiser_pull(feeder->denoiser, &feeder->out);
     }

@@ -4,6 +4,7 @@
 #include <assert.h>
 #include <math.h>
 
+#include "filter/denoiser.h"
 #include "filter/noise_course.h"
 
 enum {
@@ -121,6 +122,8 @@ static void judge_one(struct dn_window *w)
     entry->held = last && w->setup.leave_out && entry->verdict.likeness == DN_FRAME_REPEAT;
     entry->starts_run = !entry->held && (!last || entry->verdict.cut || last->held);
     entry->slot.number = last ? last->slot.number + !entry->held : 0;
+    const bool same_bar = last && last->beat / DN_BAR_BEATS == entry->beat / DN_BAR_BEATS;
+    entry->slot.turn = (same_bar ? last->slot.turn : -1) + !entry->held;
     w->frames[w->count++ % MAX_SPAN] = entry;
 }
 

@@ -23,7 +23,7 @@ struct dn_entry {
     struct dn_frame source; /* the same memory as slot.picture, unless that is a conversion */
     struct dn_noise noise;
     struct dn_verdict verdict;
-    int64_t scene;
+    int64_t beat, scene;
     bool held;       /* part of a freeze too long to leave out: it takes the last frame's result */
     bool starts_run; /* of frames that a view stays within: it follows a cut or such a freeze */
     int repeats;     /* frames after this one that were left out */
@@ -35,7 +35,8 @@ struct dn_window *dn_window_open(struct dn_arena *arena, const struct dn_window_
 /* The most frames that have come in and not yet gone out, repeats included. */
 int dn_window_delay(const struct dn_window *window);
 
-/* A frame comes in by filling the pictures of the free entry, then calling dn_window_add. */
+/* A frame comes in by filling the pictures and the beat of the free entry, then calling
+ * dn_window_add. */
 struct dn_entry *dn_window_free_entry(struct dn_window *window);
 void dn_window_add(struct dn_window *window);
 void dn_window_finish(struct dn_window *window);

@@ -31,6 +31,19 @@ double dn_input_seconds(const struct dn_input *input, int64_t time)
     return seconds > 0 ? seconds : 0;
 }
 
+double dn_input_beat_start(const struct dn_input *input, int64_t beat)
+{
+    const int64_t first = input->video->start_time;
+    return (first == AV_NOPTS_VALUE ? 0 : dn_input_seconds(input, first)) +
+           ((double)beat - 0.5) / av_q2d(input->picture.rate);
+}
+
+int64_t dn_input_beat(const struct dn_input *input, double seconds)
+{
+    const double beats = (seconds - dn_input_beat_start(input, 0)) * av_q2d(input->picture.rate);
+    return (int64_t)av_clipd(beats, 0, 1e15);
+}
+
 static enum dn_status open_numbered(const struct dn_input *input, int64_t frame, int *fd,
                                     struct dn_error *err)
 {

@@ -108,6 +108,11 @@ bool dn_input_is(const struct dn_input *input, const char *demuxer);
 /* A time of the video's, as seconds from the file's start. */
 double dn_input_seconds(const struct dn_input *input, int64_t time);
 
+/* A beat is a nominal frame, counted from the picture's first. Each lasts from half a frame before
+ * its time. Both take or give seconds from the file's start. */
+int64_t dn_input_beat(const struct dn_input *input, double seconds);
+double dn_input_beat_start(const struct dn_input *input, int64_t beat);
+
 /* DN_INPUT_CHANGED if the file has been written to since it was opened. */
 enum dn_status dn_input_check_unchanged(const struct dn_input *input, struct dn_error *err);
 

@@ -334,6 +334,14 @@ static enum dn_status hold(struct dn_writer *writer, AVPacket *packet, struct dn
     return put_due(writer, INT64_MIN, err);
 }
 
+/* What lies between two ADTS frames after a loss. It is no sound, and every muxer refuses it. */
+static bool is_debris(const AVCodecParameters *par, const AVPacket *packet)
+{
+    const int header_bytes = 7;
+    return par->codec_id == AV_CODEC_ID_AAC && !par->extradata_size &&
+           (packet->size < header_bytes || packet->data[0] != 0xff);
+}
+
 enum dn_status dn_writer_copy(void *context, AVPacket *packet, struct dn_error *err)
 {
     struct dn_writer *writer = context;
@@ -344,7 +352,8 @@ enum dn_status dn_writer_copy(void *context, AVPacket *packet, struct dn_error *
         return dn_fail(err, DN_STREAM_NOT_STORABLE,
                        "the sound of stream %d begins too late for %s to describe it; use ts",
                        stream->index, DN_CONTAINER_NAME(writer->plan->container));
-    if (fate != DN_COPIED || stream->disposition & AV_DISPOSITION_ATTACHED_PIC)
+    if (fate != DN_COPIED || stream->disposition & AV_DISPOSITION_ATTACHED_PIC ||
+        (dn_input_is(writer->input, "mpegts") && is_debris(stream->codecpar, packet)))
         return DN_OK;
     pthread_mutex_lock(&writer->lock);
     const enum dn_status status = hold(writer, packet, err);

@@ -13,7 +13,6 @@
 
 enum {
     LEAD_IN_FRAMES = 12, /* at least; what lies further back hardly reaches a frame */
-    GRID_CYCLE = 8,      /* frames after which collab lays its blocks in the same places again */
     MAX_LEAD_IN_FRAMES = 1024,
     DIFFERENCE_GAIN = 8,
 };
@@ -111,15 +110,12 @@ static void close_input(struct preview *p)
     dn_input_close(&p->input);
 }
 
-/* Just before a multiple of GRID_CYCLE, so that the filter is in step with a whole job's. */
+/* From the start of a bar the filter is in step with a whole job's, if it can tell whether that
+ * frame is a repeat. */
 static double lead_in_start(const struct preview *p, int frames)
 {
-    const struct dn_input *input = &p->input;
-    const int64_t first = input->video->start_time;
-    const double origin = first == AV_NOPTS_VALUE ? 0 : fmax(dn_input_seconds(input, first), 0);
-    const double rate = av_q2d(input->picture.rate);
-    const double cycles = floor(((p->time + SLACK_SECONDS - origin) * rate - frames) / GRID_CYCLE);
-    return cycles > 0 ? origin + (cycles * GRID_CYCLE - 0.25) / rate : 0;
+    const int64_t bar = (dn_input_beat(&p->input, p->time) - frames) / DN_BAR_BEATS;
+    return bar > 0 ? dn_input_beat_start(&p->input, bar * DN_BAR_BEATS - 1) : 0;
 }
 
 static enum dn_status open_input(struct preview *p, int lead_in, double *duration,
@@ -176,8 +172,10 @@ static enum dn_status find_frames(struct preview *p, double *duration, struct dn
             return dn_fail(err, DN_INPUT_UNREADABLE, "the input has no frame that can be shown");
         if (!(p->time <= end + SLACK_SECONDS))
             return refuse_time(p, end, err);
-        if (after->buf[0])
+        if (after->buf[0]) {
+            *duration = p->input.splices ? NAN : *duration; /* it is that of one recording */
             return DN_OK;
+        }
         close_input(p);
     }
     return refuse_time(p, NAN, err);

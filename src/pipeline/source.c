@@ -131,14 +131,16 @@ static enum dn_status push_frame(struct dn_source *source, AVFrame *frame, struc
 {
     const double began = dn_clock_seconds();
     AVFrame *was = source->inside[source->pushed++ % source->capacity];
-    const bool carries = dn_pixels_carried_plane(source->setup.input->picture.pixels) >= 0;
+    const struct dn_input *input = source->setup.input;
+    const bool carries = dn_pixels_carried_plane(input->picture.pixels) >= 0;
     if ((carries ? av_frame_ref(was, frame) : av_frame_copy_props(was, frame)) < 0)
         return dn_fail_memory(err);
     struct dn_image image, guide;
     if (dn_upload_begin(&source->picture.upload, frame, &image, err) ||
         (source->setup.guide && take_guide(source, &guide, err)))
         return err->status;
-    dn_denoiser_push(source->denoiser, &image, source->setup.guide ? &guide : NULL);
+    dn_denoiser_push(source->denoiser, &image, source->setup.guide ? &guide : NULL,
+                     dn_input_beat(input, dn_input_seconds(input, was->pts)));
     dn_upload_end(&source->picture.upload);
     if (source->setup.guide)
         dn_upload_end(&source->guide.upload);

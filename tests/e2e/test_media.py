@@ -6,7 +6,7 @@ import zlib
 
 import numpy as np
 import pytest
-from awkward import ALPHA, H264, ODD_NAME, SMALL, TONE, X265, cut, ffmpeg, holed, picture
+from awkward import ALPHA, H264, ODD_NAME, SMALL, TONE, X265, cut, ffmpeg, holed, picture, tone
 from compare import Media, differences, picture_hashes
 from harness import denoised
 from PIL import Image, ImageChops
@@ -480,11 +480,16 @@ def test_a_part_of_joined_recordings_is_found_by_the_mended_clock(
     assert part[1:] == whole[1 + 25 * start :][:5]
 
 
-def test_lost_sound_before_a_part_does_not_fail_it(library, tmp_path):
-    data = library["long.ts"].read_bytes()
+def without_a_sound_packet(source, share, folder):
+    data = source.read_bytes()
     sound = [at for at in range(0, len(data), 188) if data[at + 1 : at + 3] == b"\1\1"]
-    at = sound[len(sound) * 23 // 32]
-    (tmp_path / "in.ts").write_bytes(data[:at] + data[at + 188 :])
+    at = sound[int(len(sound) * share)]
+    (folder / "in.ts").write_bytes(data[:at] + data[at + 188 :])
+    return folder / "in.ts"
+
+
+def test_lost_sound_before_a_part_does_not_fail_it(library, tmp_path):
+    without_a_sound_packet(library["long.ts"], 0.72, tmp_path)
     code, detail = fail(tmp_path / "in.ts", tmp_path / "a.mkv")
     start = float(detail.split("near ")[1].split()[0]) + 0.3
     assert code == "input_corrupt"
@@ -498,3 +503,10 @@ def test_ffv1_takes_odd_sizes(library, tmp_path, size):
     )
     succeed(source, tmp_path / "a.mkv", "--strength", 0)
     assert len(set(picture_hashes(source, tmp_path / "a.mkv"))) == 1
+
+
+def test_scraps_of_lost_aac_frames_are_concealed(library, tmp_path):
+    source = library.make("aac.ts", f"{picture('96x64', frames=50)} {tone(2)} {H264} -c:a aac")
+    lossy = without_a_sound_packet(source, 0.5, tmp_path)
+    succeed(lossy, tmp_path / "a.mp4", "--on-damage", "conceal")
+    assert len(Media(tmp_path / "a.mp4").frames) == 50

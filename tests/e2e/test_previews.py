@@ -192,6 +192,17 @@ def test_the_frame_is_as_a_whole_job_makes_it(tmp_path, flags):
     assert preview.result["noise"]["y"] == pytest.approx(0.55 * amount, rel=0.1)
 
 
+@pytest.mark.parametrize(
+    "timing", ["settb=1/1000,setpts='(N+3*gte(N,5))*40'", "setpts=N/20/TB,fps=25", "fps=50"]
+)
+def test_so_it_is_with_repeated_frames_and_an_uneven_rate(tmp_path, timing):
+    clip, source = tmp_path / "in.mkv", f"testsrc2=192x128:duration=2,noise=alls=35:allf=t,{timing}"
+    ffmpeg("-f", "lavfi", "-i", source, "-fps_mode", "passthrough", "-c:v", "ffv1", clip)
+    denoised("run", clip, "whole.mkv", cwd=tmp_path)
+    whole = Preview(tmp_path / "whole.mkv", "--time", 1.3, *QUICK)["before"]
+    assert psnr(Preview(clip, "--time", 1.3)["after"], whole) >= 45
+
+
 def test_a_file_that_is_cut_off_shows_what_it_has_with_a_warning(tmp_path):
     clip = make_clip(tmp_path / "in.mkv", 50)
     whole = Preview(clip, "--time", 0.6, *QUICK)
