@@ -88,7 +88,7 @@ static enum dn_status add_row(const struct options *options, struct dn_timing *t
     const double best_ms = times.shared_ms < times.alone_ms ? times.shared_ms : times.alone_ms;
     if (!options->json)
         printf("%-8s %-9s %12.3f %12.3f %9.0f %10zu\n", denoise->filter->name,
-               denoise->filter == dn_filters[0] ? preset : "", times.alone_ms, times.shared_ms,
+               denoise->filter->uses_preset ? preset : "", times.alone_ms, times.shared_ms,
                1000 / best_ms, times.device_bytes >> 20);
     json_array_append_new(rows, json_pack("{ss ss sf sf sf sf sI}", "algorithm",
                                           denoise->filter->name, "preset", preset, "ms_per_frame",

@@ -13,8 +13,7 @@ enum {
 static enum dn_status tolerate(struct dn_watch *watch, struct dn_error *err)
 {
     if (!watch->conceal)
-        return dn_fail(err, err->status, "%s; set on_damage to conceal to go on regardless",
-                       err->message);
+        return dn_advise_concealing(err);
     dn_warn_once(watch->input->setup.report,
                  err->status == DN_INPUT_TRUNCATED ? "input_truncated" : "damage_concealed",
                  "%.390s", err->message);

@@ -198,6 +198,12 @@ enum dn_status dn_fail_truncated(const struct dn_input *input, int64_t frames, i
                    dn_input_seconds(input, time), frames, promised);
 }
 
+enum dn_status dn_advise_concealing(struct dn_error *err)
+{
+    return dn_fail(err, err->status, "%s; set on_damage to conceal to go on regardless",
+                   err->message);
+}
+
 enum dn_status dn_input_check_whole(struct dn_input *input, struct dn_error *err)
 {
     if (!dn_input_is_cut(input))
@@ -215,5 +221,8 @@ enum dn_status dn_input_check_whole(struct dn_input *input, struct dn_error *err
         end = FFMAX(end, av_sat_add64(FFMAX(packet->pts, packet->dts), packet->duration));
     }
     av_packet_free(&packet);
-    return done ? dn_fail_truncated(input, frames, end, err) : err->status;
+    if (!done)
+        return err->status;
+    dn_fail_truncated(input, frames, end, err);
+    return dn_advise_concealing(err);
 }

@@ -27,6 +27,9 @@ bool dn_input_ends_raggedly(struct dn_input *input);
 enum dn_status dn_fail_truncated(const struct dn_input *input, int64_t frames, int64_t time,
                                  struct dn_error *err);
 
+/* Adds the way past damage to the failure in err. */
+enum dn_status dn_advise_concealing(struct dn_error *err);
+
 /* Fails so, after a quick read through, if the input is cut. */
 enum dn_status dn_input_check_whole(struct dn_input *input, struct dn_error *err);
 
