@@ -34,11 +34,15 @@ static double gain_db(const struct pair *pair, const struct clip *out, int plane
 }
 
 /* The GPU if there is one, since the next test holds the back ends together. */
-static struct clip denoise(const struct clip *input, const char *settings)
+static struct dn_stream *fastest_stream(void)
 {
     struct dn_stream *last = rig_stream(rig_stream_count() - 1);
-    return rig_denoise(last->device.backend->shares_host_memory ? rig_stream(0) : last,
-                       &(struct rig_job){.settings = settings, .input = input});
+    return last->device.backend->shares_host_memory ? rig_stream(0) : last;
+}
+
+static struct clip denoise(const struct clip *input, const char *settings)
+{
+    return rig_denoise(fastest_stream(), &(struct rig_job){.settings = settings, .input = input});
 }
 
 static const char *const presets[] = {"preset=fast", "preset=balanced", "preset=best"};
@@ -136,13 +140,22 @@ START_TEST(repeated_frames_come_out_as_they_would_once)
     const int times = _i;
     struct pair pair = make_pair(small, 20, 8, 3);
     struct clip once = denoise(&pair.noisy, "");
-    struct dn_frame frames[80], wanted_frames[80];
+    struct dn_frame frames[80], wanted_frames[80], clean_frames[80];
     for (int n = 0; n < 20 * times; n++) {
         frames[n] = pair.noisy.frame[n / times];
         wanted_frames[n] = once.frame[n / times];
+        clean_frames[n] = pair.clean.frame[n / times];
     }
-    struct clip out = denoise(&(struct clip){small, 20 * times, frames}, "");
+    const struct clip input = {small, 20 * times, frames},
+                      clean = {small, 20 * times, clean_frames};
+    struct rig_job job = {.settings = "", .input = &input, .one_bar = true};
+    struct clip out = rig_denoise(fastest_stream(), &job);
     clip_assert_near(&out, &(struct clip){small, 20 * times, wanted_frames}, 0, "repeats");
+    /* The clock's bars change which grid a frame gets, and nothing that matters. */
+    struct clip clocked = denoise(&input, "");
+    ck_assert_double_eq_tol(clip_psnr(&clocked, &clean, 0, 0, 20 * times),
+                            clip_psnr(&out, &clean, 0, 0, 20 * times), 0.05);
+    clip_free(&clocked);
     clip_free(&out);
     clip_free(&once);
     free_pair(&pair);

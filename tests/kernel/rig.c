@@ -115,7 +115,8 @@ static void pass_through(struct dn_denoiser *denoiser, struct dn_arena *arena,
             rig_copy_frame(arena->stream, &picture, &job->input->frame[n]);
             if (job->reference)
                 rig_copy_frame(arena->stream, &reference, &job->reference->frame[n]);
-            dn_denoiser_push(denoiser, &picture_image, job->reference ? &guide_image : NULL, n);
+            dn_denoiser_push(denoiser, &picture_image, job->reference ? &guide_image : NULL,
+                             job->one_bar ? 0 : n);
             ck_assert_int_le(n + 1 - pulled, dn_denoiser_delay(denoiser));
         }
         for (; pulled < out->count && dn_denoiser_ready(denoiser); pulled++) {

@@ -49,6 +49,7 @@ struct rig_job {
     const struct clip *input;
     const struct clip *reference; /* may be NULL */
     bool interlaced;
+    bool one_bar;                /* the clock stands still */
     double sigma[DN_MAX_PLANES]; /* set by rig_denoise: the noise reported, or -1 */
     int scenes;                  /* likewise */
 };
