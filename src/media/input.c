@@ -215,13 +215,17 @@ static AVStream *first_picture(const AVFormatContext *demuxer)
 }
 
 /* FFmpeg would decode a frame on one core, which takes a second at 4K. Beyond what our own probe
- * learns, it only needs the depth of reordering, and not where QuickTime gives every time. */
+ * learns, it only finds the depth of reordering. QuickTime gives that, and a preview does without.
+ */
 static bool probe_learns_all(const struct dn_input *input, const AVCodecParameters *par)
 {
     const char *codec = avcodec_get_name(par->codec_id);
-    return par->width && (av_match_name(codec, "ffv1,prores") ||
-                          (av_match_name(codec, "h264,hevc") && par->extradata_size &&
-                           dn_input_is(input, "mov")));
+    if (!av_match_name(codec, "h264,hevc"))
+        return par->width && av_match_name(codec, "ffv1,prores");
+    if (dn_input_is(input, "mov"))
+        return par->width && par->extradata_size;
+    return input->setup.picture_only &&
+           (dn_input_is(input, "matroska") || dn_input_is(input, "mpegts"));
 }
 
 static enum dn_status find_streams(struct dn_input *input, struct dn_error *err)
@@ -333,6 +337,9 @@ AVCodecContext *dn_input_new_decoder(const struct dn_input *input, const AVCodec
     decoder->pkt_timebase = input->video->time_base;
     decoder->max_pixels = DN_MAX_PIXELS + DN_MAX_PIXELS / 64; /* it counts padding too */
     decoder->flags |= AV_CODEC_FLAG_UNALIGNED;                /* crop exactly */
+    /* Or it would find the depth of reordering by losing a frame. */
+    if (input->setup.picture_only && codec->id == AV_CODEC_ID_H264)
+        decoder->strict_std_compliance = FF_COMPLIANCE_STRICT;
     return decoder;
 }
 

@@ -103,8 +103,12 @@ static int64_t before_window(const struct dn_input *input, int64_t seconds)
     return input->window_first - av_rescale_q(seconds, (AVRational){1, 1}, input->video->time_base);
 }
 
+/* Only opening a file afresh is sure to reach the first packet of every stream, in most formats. */
 static enum dn_status start_again(struct dn_input *input, struct dn_error *err)
 {
+    forget_position(input);
+    if (dn_input_is(input, "mpegts") && av_seek_frame(input->demuxer, -1, 0, AVSEEK_FLAG_BYTE) >= 0)
+        return DN_OK;
     const struct dn_input was = *input;
     dn_input_close(input);
     if (dn_input_open(input, &was.setup, err))

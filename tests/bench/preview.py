@@ -3,6 +3,7 @@
 
 import argparse
 import importlib
+import os
 import statistics
 import subprocess
 import sys
@@ -42,6 +43,7 @@ def make_clips(media: Path, footage: str | None) -> None:
     ffmpeg("-stream_loop", "19", "-i", first, "-c", "copy", media / "long.mp4")
     for name, coding in VERSIONS.items():
         ffmpeg("-i", first, *coding.split(), media / name)
+    os.sync()  # or the queue's commits would wait for these files
 
 
 def time_preview(daemon: Any, media: Path, name: str, seconds: float) -> float:
