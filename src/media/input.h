@@ -15,6 +15,7 @@ enum {
     DN_MAX_SIDE_PX = 16384,
     DN_MAX_PIXELS = 16384 * 8192,
     DN_MAX_STREAMS = 512,
+    DN_Y4M_MARK_BYTES = sizeof "FRAME\n" - 1,
     DN_SPLICE_US = 200000,          /* a clock that falls by more was restarted */
     DN_PACKET_OVERHEAD_BYTES = 512, /* what holding one costs beyond its data */
 };
@@ -123,6 +124,13 @@ enum dn_status dn_input_check_size(int width, int height, struct dn_error *err);
 /* Reads a packet into read_ahead and lends it, or NULL at the end. */
 enum dn_status dn_input_read_ahead(struct dn_input *input, const AVPacket **packet,
                                    struct dn_error *err);
+
+/* The whole frames in a y4m file. */
+static inline int64_t dn_input_y4m_frames(const struct dn_input *input)
+{
+    return (input->opened.st_size - input->y4m_start) /
+           (input->y4m_frame_bytes + DN_Y4M_MARK_BYTES);
+}
 
 /* Drops up to count of the oldest. */
 void dn_input_drop_read_ahead(struct dn_input *input, size_t count);

@@ -177,8 +177,7 @@ static int64_t count_frames(const struct dn_input *input)
     if (input->is_still)
         return input->numbers.count;
     if (input->is_y4m)
-        return input->fd ? (input->opened.st_size - input->y4m_start) / (input->y4m_frame_bytes + 6)
-                         : -1;
+        return input->fd ? dn_input_y4m_frames(input) : -1;
     int64_t shown = 0;
     for (int i = 0; dn_input_is(input, "mov") && i < avformat_index_get_entries_count(video); i++)
         shown += !(avformat_index_get_entry(video, i)->flags & AVINDEX_DISCARD_FRAME);

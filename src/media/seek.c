@@ -6,7 +6,6 @@
 enum {
     MAX_SKIPPING_BYTES = 128 << 20,
     LEAST_STEP_BYTES = 32 << 10,
-    Y4M_MARK_BYTES = sizeof "FRAME\n" - 1,
 };
 
 static void forget_position(struct dn_input *input)
@@ -170,9 +169,9 @@ enum dn_status dn_input_trim(struct dn_input *input, double start, double durati
         forget_position(input);
         input->next_frame = input->window_first;
         if (input->is_y4m) {
-            const int64_t step = input->y4m_frame_bytes + Y4M_MARK_BYTES;
-            const int64_t whole = (input->opened.st_size - input->y4m_start) / step;
-            avio_seek(input->io, input->y4m_start + FFMIN(input->next_frame, whole) * step,
+            const int64_t frame = FFMIN(input->next_frame, dn_input_y4m_frames(input));
+            avio_seek(input->io,
+                      input->y4m_start + frame * (input->y4m_frame_bytes + DN_Y4M_MARK_BYTES),
                       SEEK_SET);
         }
         return DN_OK;
